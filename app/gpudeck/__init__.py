@@ -1,0 +1,1 @@
+"""GPU Deck: a desktop manager for a lab's GPU workstations."""

@@ -1,0 +1,1 @@
+"""Files that ship with GPU Deck: icons, starter profiles and example scripts."""
