@@ -1,0 +1,73 @@
+"""What every test gets: no display, no access to the user's files, no leaked threads."""
+
+import os
+import threading
+import time
+
+import hypothesis
+import pytest
+
+from tests.lab import Lab, tools
+from tests.lab.ssh import isolating_config
+
+THREAD_GRACE_S = 3
+
+collect_ignore = ["bench"]
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=50, derandomize=True, database=None, deadline=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _private_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    # ssh finds ~/.ssh through passwd, so a new $HOME does not keep it away. A config file does.
+    ssh_config = home / "ssh_config"
+    ssh_config.write_text(isolating_config(home / "known_hosts", home / "no_identity"))
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GPUDECK_HOME", str(home / "gpudeck"))
+    monkeypatch.setenv("GPUDECK_SSH_CONFIG", str(ssh_config))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    for kind in ("CONFIG", "DATA", "STATE", "CACHE"):
+        monkeypatch.delenv(f"XDG_{kind}_HOME", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_leaked_threads():
+    before = set(threading.enumerate())
+    yield
+    deadline = time.monotonic() + THREAD_GRACE_S
+    while leaked := _python_threads() - before:
+        if time.monotonic() > deadline:
+            pytest.fail(f"Threads left running: {sorted(map(repr, leaked))}", pytrace=False)
+        time.sleep(0.01)
+
+
+def _python_threads():
+    # Python lists a thread that Qt started as a dummy, and goes on listing it after it ends.
+    return {each for each in threading.enumerate() if not isinstance(each, threading._DummyThread)}
+
+
+@pytest.fixture
+def lab(tmp_path_factory, monkeypatch):
+    """An empty lab, whose ssh_config is the one that gpudeck reads."""
+    with Lab(tmp_path_factory.mktemp("lab")) as lab:
+        monkeypatch.setenv("GPUDECK_SSH_CONFIG", str(lab.ssh_config))
+        yield lab
+
+
+@pytest.fixture
+def namespace_lab(lab):
+    """The same lab, with the test on its network. Request it before fixtures that start threads."""
+    tools.require(os.geteuid() == 0, "namespace hosts need root")
+    with lab.desktop():
+        yield lab
+
+
+@pytest.fixture
+def torch_venv():
+    return tools.require(tools.torch_venv(), "no PyTorch environment: packaging/test makes it")

@@ -1,0 +1,112 @@
+"""A lab host that also has its own interfaces, host name and system files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tests.lab.host import Host
+from tests.lab.namespaces import Namespaces
+from tests.lab.network import Link, Network
+from tests.lab.ssh import USER, SshClient
+
+# Runs in the host's namespaces. /usr/local becomes a folder of links to the machine's own, which
+# is how an entry can be left out of it.
+BOOT = """\
+name=$1 system=$2 driver=$3
+echo "$name" > /proc/sys/kernel/hostname
+mount -n -t sysfs sysfs /sys
+mount -n -t tmpfs tmpfs /dev/shm
+mount -n -t tmpfs -o mode=755 tmpfs /run
+mkdir -m 755 /run/sshd /run/local
+mount -n --rbind /usr/local /run/local
+mount -n --bind "$system/local" /usr/local
+mount -n --bind "$driver" /proc/driver
+for file in hosts passwd nsswitch.conf; do
+    mount -n --bind "$system/$file" "/etc/$file"
+done
+"""
+
+
+class NamespaceHost(Host):
+    """Made by `Lab`, which also owns the namespaces."""
+
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        client: SshClient,
+        namespaces: Namespaces,
+        network: Network,
+        *,
+        links: Sequence[Link],
+        docker0: bool,
+        name_is_loopback: bool,
+        python: Path | str | None,
+        toolkit: str | None,
+    ):
+        if not (links and links[0].up and links[0].addressed):
+            raise ValueError(f"{name}'s first link carries SSH, so it must be up and addressed.")
+        self._namespaces = namespaces
+        self._name_is_loopback = name_is_loopback
+        self._addresses = network.connect(namespaces, links, docker0=docker0)
+        super().__init__(
+            name,
+            folder,
+            client,
+            address=self._addresses[links[0].network],
+            port=22,
+            python=python,
+            server_prefix=namespaces.prefix,
+            client_prefix=network.desktop.prefix,
+        )
+        self._system = folder / "system"
+        self._write_system_files(toolkit)
+        namespaces.run("sh", "-ec", BOOT, "boot", name, self._system, self._driver.proc)
+
+    def address_on(self, network: str) -> str:
+        return self._addresses[network]
+
+    def firewall(self, nft_rules: str) -> None:
+        """Replace the host's nftables ruleset. An empty one lets everything through."""
+        self._namespaces.run("nft", "-f", "-", stdin=f"flush ruleset\n{nft_rules}\n")
+
+    def set_neighbours(self, addresses: Mapping[str, str]) -> None:
+        """Write /etc/hosts, given the lab's addresses by name."""
+        own = "127.0.1.1" if self._name_is_loopback else self.address
+        entries = {"localhost": "127.0.0.1", **addresses, self.name: own}
+        # Written in place, since a bind mount follows the file and not its name.
+        (self._system / "hosts").write_text(
+            "".join(f"{address}\t{name}\n" for name, address in entries.items())
+        )
+
+    def _write_system_files(self, toolkit: str | None) -> None:
+        self._system.mkdir()
+        self.set_neighbours({})
+        (self._system / "passwd").write_text(_passwd_with_home(self.home))
+        (self._system / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+        local = self._system / "local"
+        local.mkdir()
+        for entry in Path("/usr/local").iterdir():
+            if not entry.name.startswith("cuda"):
+                (local / entry.name).symlink_to(f"/run/local/{entry.name}")
+        if toolkit:
+            _install_toolkit(local, toolkit)
+
+
+def _passwd_with_home(home: Path) -> str:
+    """The machine's accounts with ours moved, for programs such as ssh that ignore $HOME."""
+    lines = Path("/etc/passwd").read_text().splitlines(keepends=True)
+    others = (line for line in lines if not line.startswith(f"{USER}:"))
+    return f"{USER}:x:0:0:{USER}:{home}:/bin/sh\n" + "".join(others)
+
+
+def _install_toolkit(local: Path, version: str) -> None:
+    folder = local / f"cuda-{version}"
+    folder.mkdir()
+    (local / "cuda").symlink_to(folder.name)
+    components = {
+        "cuda": {"name": "CUDA SDK", "version": f"{version}.0"},
+        "cuda_cudart": {"name": "CUDA Runtime (cudart)", "version": f"{version}.37"},
+        "cuda_nvcc": {"name": "CUDA NVCC", "version": f"{version}.20"},
+    }
+    (folder / "version.json").write_text(json.dumps(components, indent=3, separators=(",", " : ")))

@@ -1,0 +1,293 @@
+/* A stand-in for libnvidia-ml.so.1, so that the real pynvml runs without a GPU.
+ *
+ * It answers from the file that $LAB_NVML_SCENARIO names, which driver.py writes: one key=value
+ * a line, after a heading. A reading whose key is absent is "not supported".
+ */
+#define _GNU_SOURCE
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum {
+    SUCCESS = 0,
+    UNINITIALIZED = 1,
+    INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    INSUFFICIENT_SIZE = 7,
+    DRIVER_NOT_LOADED = 9,
+    GPU_IS_LOST = 15,
+    LIB_RM_VERSION_MISMATCH = 18,
+    ARGUMENT_VERSION_MISMATCH = 25,
+} Status;
+
+enum { CLOCK_MEMORY = 2, MEMORY_V2 = 0x02000028, TEMPERATURE_V1 = 0x0100000C };
+
+/* A handle is the GPU's index plus one, which leaves zero to stand for the system as a whole. */
+typedef uintptr_t Device;
+#define SYSTEM ((Device)0)
+
+typedef struct { unsigned gpu, memory; } Utilization;
+typedef struct { uint64_t total, free, used; } Memory;
+typedef struct { unsigned version; uint64_t total, reserved, free, used; } MemoryV2;
+typedef struct { unsigned version, sensor; int celsius; } Temperature;
+typedef struct { unsigned pid; uint64_t bytes; unsigned gpu_instance, compute_instance; } Process;
+typedef struct {
+    char legacy_bus_id[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
+    char bus_id[32];
+} PciInfo;
+
+#define TRY(call) do { Status status = (call); if (status != SUCCESS) return status; } while (0)
+
+/* ---- The scenario ---- */
+
+static _Atomic int open_count;
+
+/* Each thread keeps its own copy, so that no lock is held while a call hangs. */
+static _Thread_local char *scenario;
+static _Thread_local struct timespec scenario_time;
+
+static Status reload(void) {
+    const char *path = getenv("LAB_NVML_SCENARIO");
+    struct stat now;
+    if (!path || stat(path, &now) != 0) return DRIVER_NOT_LOADED;
+    if (scenario && memcmp(&now.st_mtim, &scenario_time, sizeof scenario_time) == 0) return SUCCESS;
+
+    FILE *file = fopen(path, "re");
+    if (!file) return DRIVER_NOT_LOADED;
+    size_t capacity = 0;
+    free(scenario);
+    scenario = NULL;
+    ssize_t length = getdelim(&scenario, &capacity, '\0', file);
+    fclose(file);
+    scenario_time = now.st_mtim;
+    return length > 0 ? SUCCESS : DRIVER_NOT_LOADED;
+}
+
+/* Returns the key's value, which ends at a newline, or NULL. */
+static const char *find(Device device, const char *key) {
+    char prefix[64];
+    if (device == SYSTEM) snprintf(prefix, sizeof prefix, "\n%s=", key);
+    else snprintf(prefix, sizeof prefix, "\ngpu%u.%s=", (unsigned)device - 1, key);
+    const char *line = strstr(scenario, prefix);
+    return line ? line + strlen(prefix) : NULL;
+}
+
+static uint64_t number(Device device, const char *key) {
+    const char *value = find(device, key);
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+/* Brings the scenario up to date and acts out its hang or crash. */
+static Status follow_scenario(void) {
+    for (;;) {
+        TRY(reload());
+        if (number(SYSTEM, "crash")) {
+            setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+            abort();
+        }
+        if (!number(SYSTEM, "hang")) return SUCCESS;
+        usleep(20000);
+    }
+}
+
+/* Every query starts here. On success the key is in the scenario. */
+static Status query(Device device, const char *key) {
+    if (open_count == 0) return UNINITIALIZED;
+    TRY(follow_scenario());
+    if (device > number(SYSTEM, "count") || number(device, "lost")) return GPU_IS_LOST;
+    return find(device, key) ? SUCCESS : NOT_SUPPORTED;
+}
+
+static Status read_unsigned(Device device, const char *key, unsigned *out) {
+    TRY(query(device, key));
+    *out = number(device, key);
+    return SUCCESS;
+}
+
+static Status read_text(Device device, const char *key, char *out, unsigned size) {
+    TRY(query(device, key));
+    const char *value = find(device, key);
+    size_t length = strcspn(value, "\n");
+    if (length >= size) return INSUFFICIENT_SIZE;
+    memcpy(out, value, length);
+    out[length] = '\0';
+    return SUCCESS;
+}
+
+/* The value is a list of pid:bytes. `count` brings the room in `out` and takes back the need. */
+static Status read_processes(Device device, const char *key, unsigned *count, Process *out) {
+    TRY(query(device, key));
+    unsigned room = *count;
+    char *rest = (char *)find(device, key);
+    for (*count = 0; *rest != '\n'; ++*count) {
+        Process process = {.gpu_instance = ~0u, .compute_instance = ~0u};
+        process.pid = strtoul(rest, &rest, 10);
+        process.bytes = strtoull(rest + 1, &rest, 10);
+        if (*count < room) out[*count] = process;
+    }
+    return *count > room ? INSUFFICIENT_SIZE : SUCCESS;
+}
+
+/* ---- The system ---- */
+
+Status nvmlInitWithFlags(unsigned flags) {
+    (void)flags;
+    TRY(follow_scenario());
+    TRY((Status)number(SYSTEM, "init_error"));
+    open_count++;
+    return SUCCESS;
+}
+
+Status nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
+
+Status nvmlShutdown(void) {
+    if (open_count == 0) return UNINITIALIZED;
+    open_count--;
+    return SUCCESS;
+}
+
+const char *nvmlErrorString(Status status) {
+    switch (status) {
+    case SUCCESS: return "Success";
+    case UNINITIALIZED: return "Uninitialized";
+    case INVALID_ARGUMENT: return "Invalid Argument";
+    case NOT_SUPPORTED: return "Not Supported";
+    case INSUFFICIENT_SIZE: return "Insufficient Size";
+    case DRIVER_NOT_LOADED: return "Driver Not Loaded";
+    case GPU_IS_LOST: return "GPU is lost";
+    case LIB_RM_VERSION_MISMATCH: return "Driver/library version mismatch";
+    case ARGUMENT_VERSION_MISMATCH: return "Argument version mismatch";
+    default: return "Unknown Error";
+    }
+}
+
+Status nvmlSystemGetDriverVersion(char *out, unsigned size) {
+    return read_text(SYSTEM, "driver", out, size);
+}
+
+Status nvmlSystemGetNVMLVersion(char *out, unsigned size) {
+    return read_text(SYSTEM, "nvml", out, size);
+}
+
+Status nvmlSystemGetCudaDriverVersion(unsigned *out) { return read_unsigned(SYSTEM, "cuda", out); }
+
+Status nvmlSystemGetCudaDriverVersion_v2(unsigned *out) {
+    return read_unsigned(SYSTEM, "cuda", out);
+}
+
+Status nvmlDeviceGetCount_v2(unsigned *out) { return read_unsigned(SYSTEM, "count", out); }
+
+/* ---- A GPU's identity ---- */
+
+Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Device *out) {
+    TRY(query(SYSTEM, "count"));
+    if (index >= number(SYSTEM, "count")) return INVALID_ARGUMENT;
+    *out = index + 1;
+    return query(*out, "uuid");
+}
+
+Status nvmlDeviceGetName(Device device, char *out, unsigned size) {
+    return read_text(device, "name", out, size);
+}
+
+Status nvmlDeviceGetUUID(Device device, char *out, unsigned size) {
+    return read_text(device, "uuid", out, size);
+}
+
+Status nvmlDeviceGetPciInfo_v3(Device device, PciInfo *out) {
+    *out = (PciInfo){.device_id = 0x268410DE};
+    TRY(read_unsigned(device, "bus", &out->bus));
+    snprintf(out->legacy_bus_id, sizeof out->legacy_bus_id, "0000:%02X:00.0", out->bus & 0xFF);
+    snprintf(out->bus_id, sizeof out->bus_id, "00000000:%02X:00.0", out->bus & 0xFF);
+    return SUCCESS;
+}
+
+Status nvmlDeviceGetCudaComputeCapability(Device device, unsigned *major, unsigned *minor) {
+    TRY(read_unsigned(device, "capability_major", major));
+    return read_unsigned(device, "capability_minor", minor);
+}
+
+/* ---- A GPU's readings ---- */
+
+Status nvmlDeviceGetUtilizationRates(Device device, Utilization *out) {
+    out->memory = 0;
+    return read_unsigned(device, "utilization_pct", &out->gpu);
+}
+
+Status nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2 *out) {
+    if (out->version != MEMORY_V2) return ARGUMENT_VERSION_MISMATCH;
+    TRY(query(device, "total_bytes"));
+    out->total = number(device, "total_bytes");
+    out->reserved = number(device, "reserved_bytes");
+    out->used = number(device, "used_bytes");
+    out->free = out->total - out->reserved - out->used;
+    return SUCCESS;
+}
+
+/* Like the real first version, this counts the driver's reserve as used. */
+Status nvmlDeviceGetMemoryInfo(Device device, Memory *out) {
+    MemoryV2 memory = {.version = MEMORY_V2};
+    TRY(nvmlDeviceGetMemoryInfo_v2(device, &memory));
+    *out = (Memory){memory.total, memory.free, memory.used + memory.reserved};
+    return SUCCESS;
+}
+
+Status nvmlDeviceGetTemperature(Device device, unsigned sensor, unsigned *out) {
+    return sensor == 0 ? read_unsigned(device, "temperature_c", out) : INVALID_ARGUMENT;
+}
+
+Status nvmlDeviceGetTemperatureV(Device device, Temperature *out) {
+    if (out->version != TEMPERATURE_V1) return ARGUMENT_VERSION_MISMATCH;
+    return nvmlDeviceGetTemperature(device, out->sensor, (unsigned *)&out->celsius);
+}
+
+Status nvmlDeviceGetPowerUsage(Device device, unsigned *out) {
+    return read_unsigned(device, "power_mw", out);
+}
+
+Status nvmlDeviceGetEnforcedPowerLimit(Device device, unsigned *out) {
+    return read_unsigned(device, "power_limit_mw", out);
+}
+
+Status nvmlDeviceGetClockInfo(Device device, unsigned clock, unsigned *out) {
+    return read_unsigned(device, clock == CLOCK_MEMORY ? "memory_mhz" : "sm_mhz", out);
+}
+
+Status nvmlDeviceGetMaxClockInfo(Device device, unsigned clock, unsigned *out) {
+    return read_unsigned(device, clock == CLOCK_MEMORY ? "max_memory_mhz" : "max_sm_mhz", out);
+}
+
+Status nvmlDeviceGetFanSpeed(Device device, unsigned *out) {
+    return read_unsigned(device, "fan_pct", out);
+}
+
+Status nvmlDeviceGetCurrentClocksEventReasons(Device device, uint64_t *out) {
+    TRY(query(device, "throttle_reasons"));
+    *out = number(device, "throttle_reasons");
+    return SUCCESS;
+}
+
+Status nvmlDeviceGetCurrentClocksThrottleReasons(Device device, uint64_t *out) {
+    return nvmlDeviceGetCurrentClocksEventReasons(device, out);
+}
+
+Status nvmlDeviceGetComputeRunningProcesses_v2(Device device, unsigned *count, Process *out) {
+    return read_processes(device, "compute", count, out);
+}
+
+Status nvmlDeviceGetComputeRunningProcesses_v3(Device device, unsigned *count, Process *out) {
+    return read_processes(device, "compute", count, out);
+}
+
+Status nvmlDeviceGetGraphicsRunningProcesses_v2(Device device, unsigned *count, Process *out) {
+    return read_processes(device, "graphics", count, out);
+}
+
+Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device device, unsigned *count, Process *out) {
+    return read_processes(device, "graphics", count, out);
+}

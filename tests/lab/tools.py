@@ -1,0 +1,55 @@
+"""Finds the optional things that tests use, and decides what their absence means."""
+
+import functools
+import os
+import pwd
+import shutil
+import subprocess
+from pathlib import Path
+from typing import TypeVar
+
+import pytest
+
+CACHE = Path(__file__).resolve().parents[2] / ".cache"
+
+T = TypeVar("T")
+
+
+def require(thing: T | None, reason: str) -> T:
+    """Return `thing` if it is true. Otherwise skip the test, or in CI fail it."""
+    __tracebackhide__ = True
+    if thing:
+        return thing
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must run every test: {reason}")
+    pytest.skip(reason)
+
+
+def torch_venv() -> Path | None:
+    """The virtual environment with PyTorch that packaging/test makes."""
+    venv = CACHE / "engines" / "torch"
+    return venv if (venv / "bin" / "torchrun").exists() else None
+
+
+@functools.cache
+def find_python(version: str) -> Path | None:
+    """A working interpreter of a version such as "3.6", from the cache, pyenv or PATH."""
+    name = f"python{version}"
+    # Tests replace $HOME, so the account's real home comes from passwd.
+    pyenv = os.environ.get("PYENV_ROOT") or Path(pwd.getpwuid(os.getuid()).pw_dir, ".pyenv")
+    candidates = [
+        CACHE / "pythons" / version / "bin" / name,
+        *sorted(Path(pyenv).glob(f"versions/{version}.*/bin/{name}")),
+        shutil.which(name),
+    ]
+    return next(filter(None, map(_real_interpreter, filter(None, candidates))), None)
+
+
+def _real_interpreter(candidate: Path | str) -> Path | None:
+    """Ask the candidate itself, as it may be a shim with nothing behind it."""
+    argv = [candidate, "-c", "import sys; print(sys.executable)"]
+    try:
+        answer = subprocess.run(argv, capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return Path(answer.stdout.strip())
