@@ -55,6 +55,7 @@ def _python_threads():
 @pytest.fixture
 def lab(tmp_path_factory, monkeypatch):
     """An empty lab, whose ssh_config is the one that gpudeck reads."""
+    tools.require_lab()
     with Lab(tmp_path_factory.mktemp("lab")) as lab:
         monkeypatch.setenv("GPUDECK_SSH_CONFIG", str(lab.ssh_config))
         yield lab

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TIMEOUT_S = 30
+SBIN = "/usr/sbin:/sbin"
 
 
 class LabError(RuntimeError):
@@ -30,7 +31,7 @@ class Process:
 
 def find_program(name: str) -> str:
     """The program's full path. Looks in sbin too, which an ordinary user's PATH leaves out."""
-    path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+    path = shutil.which(name) or shutil.which(name, path=SBIN)
     if path is None:
         raise LabError(f"{name} is not installed. packaging/test installs what the lab needs.")
     return path

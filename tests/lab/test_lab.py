@@ -11,7 +11,7 @@ import pytest
 
 from tests.lab import Gpu, GpuProcess, Lab, Link, Scenario
 from tests.lab.processes import LabError, is_alive, live_processes, wait_until
-from tests.lab.tools import find_python, require
+from tests.lab.tools import find_python, require, require_lab
 
 # Answers each line of input, a pynvml expression, with its value or its NVML error code.
 NVML_PROMPT = """
@@ -215,6 +215,7 @@ def test_a_namespace_host_has_its_own_system(namespace_lab):
 
 @pytest.mark.parametrize("kind", ["loopback", "namespace"])
 def test_closing_leaves_nothing(tmp_path, kind):
+    require_lab()
     require(kind == "loopback" or os.geteuid() == 0, "namespace hosts need root")
 
     def children():

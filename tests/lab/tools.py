@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import pytest
 
+from tests.lab.processes import SBIN
+
 CACHE = Path(__file__).resolve().parents[2] / ".cache"
 
 T = TypeVar("T")
@@ -23,6 +25,14 @@ def require(thing: T | None, reason: str) -> T:
     if os.environ.get("CI"):
         pytest.fail(f"CI must run every test: {reason}")
     pytest.skip(reason)
+
+
+def require_lab() -> None:
+    """Require the programs without which no host can start."""
+    __tracebackhide__ = True
+    for name in ("ssh", "sshd", "cc"):
+        found = shutil.which(name) or shutil.which(name, path=SBIN)
+        require(found, f"{name} is not installed: packaging/test installs it")
 
 
 def torch_venv() -> Path | None:
