@@ -1,0 +1,3 @@
+from gpudeck.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""From facts to findings. Pure, with one module for each concern."""

@@ -1,0 +1,139 @@
+"""Whether a job's interface exists, is up, and can lead to its peers."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from gpudeck.model.facts import Interface, InterfaceKind, NodeFacts
+from gpudeck.model.finding import Cause, Finding, Remedy, Severity
+from gpudeck.model.plan import Endpoint
+from gpudeck.model.status import Node
+from gpudeck.model.wording import link_speed
+from gpudeck.rules import networks
+from gpudeck.rules.networks import Link
+
+
+def common_links(nodes: Mapping[str, Node]) -> dict[str, Link]:
+    """Find each host's link on the network that all of them share; empty if there is none."""
+    facts = {name: node.facts for name, node in nodes.items()}
+    outward = {name: networks.outward_links(each) for name, each in facts.items()}
+    return networks.shared_network(outward, facts) or {}
+
+
+def check_interface(
+    node: Node, choice: str, endpoint: Endpoint | None, better: Link | None, has_peers: bool
+) -> list[Finding]:
+    """`better` is this host's link on the shared network. `has_peers`: on other machines."""
+    name = node.name
+    fault = partial(wrong_interface, node, better)
+    if endpoint is None:
+        where = "on any interface that is up" if choice == "auto" else f"in {choice}"
+        message = f"{name} has no IPv4 address {where}."
+        return [fault("interface-none", "No usable interface", message)]
+    label = endpoint.interface
+    interface = node.facts.interface(label)
+    if interface is None:
+        return [fault("interface-absent", f"No {label}", f"{name} has no interface {label}.")]
+    if has_peers and interface.is_local:
+        message = f"{label} is internal to {name} and does not lead to the other hosts."
+        return [fault("interface-local", f"{label} does not reach peers", message)]
+    if not interface.up:
+        return [fault("interface-down", f"{label} is down", f"{label} is down on {name}.")]
+    if endpoint.address is None:
+        message = f"{label} has no IPv4 address on {name}."
+        return [fault("interface-no-address", f"{label} has no address", message)]
+    return []
+
+
+def wrong_interface(
+    node: Node, better: Link | None, code: str, title: str, message: str
+) -> Finding:
+    remedy, fix = None, f"Connect {node.name} to the other hosts' network, or name its interface."
+    if better:
+        label = f"Use {better.interface.name} on {node.name}"
+        remedy = Remedy(label, node.name, "interface", better.interface.name)
+        fix = f'{label}, or set the interface to "auto".'
+    return Finding(
+        code=code,
+        cause=Cause.WRONG_INTERFACE,
+        severity=Severity.ERROR,
+        hosts=(node.name,),
+        title=title,
+        message=message,
+        evidence=_interface_table(node.facts, better),
+        fix=fix,
+        remedy=remedy,
+    )
+
+
+def check_interface_variable(node: Node, name: str, value: str, has_peers: bool) -> list[Finding]:
+    """Check a variable with which the user overrules the launcher's choice of interface."""
+    if name == "NCCL_SOCKET_IFNAME":
+        picked: list[Interface | None] = list(networks.nccl_picks(value, node.facts)[:1]) or [None]
+    else:
+        picked = [node.facts.interface(each) for each in value.split(",")]
+    if not all(each and each.up and each.addresses for each in picked):
+        problem = "names no interface that is up and has an address"
+    elif has_peers and any(each and each.is_local for each in picked):
+        problem = "picks an interface that does not lead to the other hosts"
+    else:
+        return []
+    return [
+        Finding(
+            code="interface-variable",
+            cause=Cause.WRONG_INTERFACE,
+            severity=Severity.ERROR,
+            hosts=(node.name,),
+            title=f"Wrong {name}",
+            message=f"On {node.name}, {name}={value} {problem}.",
+            evidence=_interface_table(node.facts, None),
+            fix=f"Remove {name} from the variables; each host then gets its own interface.",
+        )
+    ]
+
+
+def check_hostname(node: Node, severity: Severity) -> list[Finding]:
+    facts = node.facts
+    outward = {link.address.ip for link in networks.outward_links(facts)}
+    address = next(iter(facts.hostname_addresses), None)
+    if address is None or not address.is_loopback or address in outward:
+        return []
+    link = networks.routed_link(facts)
+    return [
+        Finding(
+            code="hostname-is-loopback",
+            cause=Cause.HOSTNAME_RESOLUTION,
+            severity=severity,
+            hosts=(node.name,),
+            title="Name resolves to loopback",
+            message=f"On {node.name}, the name {facts.hostname} resolves to {address}. Gloo and MPI "
+            "give that address to their peers unless they are told an interface, so multi-node "
+            "jobs started by hand hang. Jobs launched from here are told one.",
+            evidence={"hostname": facts.hostname, "address": str(address)},
+            fix=f"In /etc/hosts, give {facts.hostname} "
+            f"{link.address.ip if link else 'its network address'} in place of {address}.",
+        )
+    ]
+
+
+def summarise_interface(node: Node, endpoint: Endpoint | None) -> str:
+    interface = node.facts.interface(endpoint.interface) if endpoint else None
+    if interface is None:
+        return "Not needed"
+    speed = f", {link_speed(interface.speed_mbps)}" if interface.speed_mbps else ""
+    return f"{interface.name} up{speed}"
+
+
+def _interface_table(facts: NodeFacts, shared: Link | None) -> dict[str, str]:
+    def describe(interface: Interface) -> str:
+        notes = [", ".join(map(str, interface.addresses)) or "no address"]
+        if interface.is_local:
+            notes.append("local bridge, not reachable by peers")
+        elif not interface.up:
+            notes.append("down")
+        elif shared and shared.interface == interface:
+            notes.append("same subnet as the other hosts")
+        return " · ".join(notes)
+
+    shown = [each for each in facts.interfaces if each.kind is not InterfaceKind.LOOPBACK]
+    shown.sort(key=lambda each: (each.is_local, not each.addresses))
+    return {each.name: describe(each) for each in shown[:6]}

@@ -1,0 +1,90 @@
+"""Values as JSON. Scripts rely on these names: add keys freely, and never rename or remove one."""
+
+import json
+import math
+import time
+from typing import Any
+
+from gpudeck.model.finding import Finding
+from gpudeck.model.host import Host
+from gpudeck.model.plan import Plan
+from gpudeck.model.run import Point, Run
+from gpudeck.model.sample import Gpu
+from gpudeck.model.status import HostStatus
+from gpudeck.model.variables import fold
+
+Document = dict[str, Any]
+
+
+def print_json(**document: object) -> None:
+    print(json.dumps(document, allow_nan=False), flush=True)
+
+
+def of_host(host: Host) -> Document:
+    return host.model_dump()
+
+
+def of_status(status: HostStatus) -> Document:
+    """A host that is not online keeps its last readings; `age_s` says how old they are."""
+    sample, facts, age_s = status.sample, status.facts, status.age_s
+    readings = {"cuda", "cpu_pct", "memory_used_mib", "memory_total_mib", "disks", "traffic"}
+    return {
+        "name": status.name,
+        "state": status.state,
+        "detail": " ".join(filter(None, (status.detail, status.fix))),
+        "age_s": None if age_s is None else round(age_s, 2),
+        "driver": status.driver,
+        "gpus": [_of_gpu(status, gpu) for gpu in status.gpus],
+        **(sample.model_dump(include=readings) if sample else dict.fromkeys(sorted(readings))),
+        "interfaces": [each.model_dump(mode="json") for each in facts.interfaces]
+        if facts
+        else None,
+    }
+
+
+def _of_gpu(status: HostStatus, gpu: Gpu) -> Document:
+    return {**gpu.model_dump(), "use": status.use_of(gpu)}
+
+
+def of_finding(finding: Finding) -> Document:
+    keys = ("code", "cause", "severity", "hosts", "title", "message", "evidence", "fix")
+    return {key: getattr(finding, key) for key in keys}
+
+
+def of_processes(plan: Plan) -> list[Document]:
+    return [
+        {
+            "host": host.host,
+            "role": shown.role,
+            "argv": shown.argv,
+            "variables": fold(shown.assignments),
+            "workdir": shown.workdir,
+            "activation": shown.activation.model_dump(),
+        }
+        for host in plan.hosts
+        for shown in (process.masked() for process in host.processes)
+    ]
+
+
+def of_run(run: Run) -> Document:
+    return {
+        "id": run.id,
+        "profile": run.profile,
+        "number": run.number,
+        "state": run.state(time.time()),
+        "detail": run.detail,
+        "hosts": run.hosts,
+        "started": run.started,
+        "ended": run.ended,
+    }
+
+
+def of_point(point: Point) -> Document:
+    loss = point.loss if point.loss is not None and math.isfinite(point.loss) else None
+    return {
+        "time": point.time,
+        "step": point.step,
+        "rate": point.rate,
+        "unit": point.unit,
+        "loss": loss,
+    }

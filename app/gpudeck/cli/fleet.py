@@ -1,0 +1,62 @@
+"""gpudeck status and gpudeck check."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from gpudeck.checks.health import check_health
+from gpudeck.cli import documents
+from gpudeck.cli.session import connect, open_deck
+from gpudeck.cli.text import print_findings, print_table
+from gpudeck.model.finding import errors_in
+from gpudeck.model.host import Host
+from gpudeck.model.status import HostStatus
+from gpudeck.model.wording import counted, gigabytes, reading, short_gpu_name
+from gpudeck.services.deck import Deck
+
+
+def status(names: Sequence[str], watch: bool, timeout_s: float, as_json: bool) -> None:
+    with open_deck() as deck:
+        hosts = _select(deck, names)
+        statuses = connect(deck, hosts, timeout_s, as_json)
+        while True:
+            if as_json:
+                documents.print_json(hosts=[documents.of_status(each) for each in statuses])
+            else:
+                headings = ("HOST", "GPU", "MODEL", "UTIL", "GB", "TEMP", "POWER", "STATE")
+                print_table(headings, (row for each in statuses for row in _rows(each)))
+            if not watch:
+                return
+            time.sleep(1)
+            statuses = deck.monitor.settle(hosts, 0)
+
+
+def check(names: Sequence[str], timeout_s: float, as_json: bool) -> int:
+    with open_deck() as deck:
+        hosts = _select(deck, names)
+        findings = check_health(connect(deck, hosts, timeout_s, as_json))
+    if as_json:
+        documents.print_json(findings=[documents.of_finding(each) for each in findings])
+    elif findings:
+        print_findings(findings)
+    else:
+        print(f"No findings on {counted(len(hosts), 'host')}.")
+    return 1 if errors_in(findings) else 0
+
+
+def _select(deck: Deck, names: Sequence[str]) -> tuple[Host, ...]:
+    inventory = deck.catalog.contents.require_inventory()
+    return inventory.select(names) if names else inventory.hosts
+
+
+def _rows(status: HostStatus) -> Iterator[tuple[object, ...]]:
+    if not status.online or not status.gpus:
+        state = "online, no GPU seen" if status.online else f"{status.state}: {status.detail}"
+        yield (status.name, *[None] * 6, state)
+        return
+    for gpu in status.gpus:
+        yield (
+            *(status.name, gpu.index, short_gpu_name(gpu.name), reading(gpu.utilization_pct, "%")),
+            gigabytes(gpu.memory_used_mib, gpu.memory_total_mib),
+            *(reading(gpu.temperature_c, "°C"), reading(gpu.power_w, " W")),
+            ": ".join(filter(None, (gpu.use, gpu.error or ", ".join(gpu.owners)))),
+        )

@@ -1,0 +1,45 @@
+"""The two commands that open a window."""
+
+import os
+import subprocess
+import sys
+
+from gpudeck.cli.session import UsageError
+from gpudeck.services.deck import Deck
+
+NO_DISPLAY = (
+    "There is no display, so the window cannot open. Everything also works by command: "
+    "try `gpudeck hosts add NAME`, `gpudeck status` or `gpudeck --help`."
+)
+
+
+def open_window() -> int:
+    _require_display()
+    from gpudeck.gui.application import run_window
+
+    with Deck.open() as deck:
+        return run_window(
+            deck, NO_DISPLAY, open_demo=_start_demo if sys.platform == "linux" else None
+        )
+
+
+def open_demo() -> int:
+    if sys.platform != "linux":
+        raise UsageError("The simulated lab runs node code on this computer, so it needs Linux.")
+    _require_display()
+    from gpudeck.demo.lab import simulated_lab
+    from gpudeck.gui.application import run_window
+
+    with simulated_lab() as deck:
+        return run_window(deck, NO_DISPLAY, badge="Simulated lab")
+
+
+def _require_display() -> None:
+    hints = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, hints)):
+        raise UsageError(NO_DISPLAY)
+
+
+def _start_demo() -> None:
+    """In a process of its own, so that it shares nothing with the real lab."""
+    subprocess.Popen([sys.executable, "-m", "gpudeck", "demo"], stdin=subprocess.DEVNULL)

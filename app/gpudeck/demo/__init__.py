@@ -1,0 +1,1 @@
+"""The simulated lab: the real probe, checks, launchers and supervisor on made-up hardware."""

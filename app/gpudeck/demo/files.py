@@ -1,0 +1,68 @@
+"""The files of the simulated lab: each host's disk, and the profiles in the throwaway home."""
+
+import json
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from gpudeck.demo.hosts import HOSTS, SimulatedHost
+from gpudeck.model.environment import Environment
+from gpudeck.model.host import Host
+from gpudeck.model.profile import Profile
+from gpudeck.services.catalog import Catalog
+
+_TRAIN = {"workdir": "~/work", "command": "python train_plain.py", "environment": "plain-python"}
+PROFILES: dict[str, dict[str, Any]] = {
+    "softmax": {**_TRAIN, "hosts": ["@vision"], "gpus": 2},
+    "wrong-interface": {
+        **_TRAIN,
+        "hosts": ["ws02", "ws03", "ws04"],
+        "gpus": 1,
+        "interface": "eth0",
+    },
+    "broken-hosts": {**_TRAIN, "hosts": ["ws05", "ws07"], "gpus": 1, "environment": "system-cuda"},
+}
+ENVIRONMENTS: dict[str, dict[str, Any]] = {
+    "plain-python": {"venv": "~/venv", "variables": {"NCCL_DEBUG": "WARN"}},
+    "system-cuda": {"venv": "~/venv", "cuda": "~/cuda"},
+}
+
+
+def fill_home(catalog: Catalog) -> None:
+    for name, keys in ENVIRONMENTS.items():
+        catalog.environments.save(name, Environment.model_validate(keys))
+    for name, keys in PROFILES.items():
+        catalog.profiles.save(name, Profile.model_validate(keys))
+    for host in HOSTS:
+        catalog.save_host(Host(name=host.name, groups=host.groups))
+
+
+def fill_disk(root: Path, host: SimulatedHost, description: dict[str, Any]) -> None:
+    script = files("gpudeck_resources") / "examples" / "train_plain.py"
+    texts = {
+        "etc/os-release": 'PRETTY_NAME="Ubuntu 24.04 LTS"\n',
+        "proc/uptime": "3550000.0 0.0\n",
+        "proc/mounts": "/dev/nvme0n1p2 / ext4 rw 0 0\n/dev/md0 /data xfs rw 0 0\n",
+        "home/work/train_plain.py": script.read_text("utf-8"),
+    }
+    links = {"home/venv/bin/python": str(Path(sys.executable).resolve())}
+    if host.card:
+        library = f"libnvidia-ml.so.{description['library']}"
+        version = f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {host.driver}  simulated\n"
+        texts |= {"proc/driver/nvidia/version": version, f"usr/lib/{library}": ""}
+        links["usr/lib/libnvidia-ml.so.1"] = library
+    for bus, gpu in enumerate(description["gpus"], start=1):
+        information = f"Model: \t\t {gpu['name']}\nGPU UUID: \t {gpu['uuid']}\n"
+        texts[f"proc/driver/nvidia/gpus/0000:{bus:02x}:00.0/information"] = information
+    if host.toolkit:
+        version = json.dumps({"cuda": {"version": f"{host.toolkit}.0"}})
+        texts[f"usr/local/cuda-{host.toolkit}/version.json"] = version
+        links |= {"usr/local/cuda": f"cuda-{host.toolkit}", "home/cuda": "../usr/local/cuda"}
+    for name in (*texts, *links):
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if name in links:
+            path.symlink_to(links[name])
+        else:
+            path.write_text(texts[name], "utf-8")

@@ -1,0 +1,99 @@
+"""The simulated hosts and their planted faults. Every address is a loopback one."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    memory_mib: int
+    watts: int
+    capability: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Tenant:
+    """Someone's job on a GPU. `load` and `memory` are fractions."""
+
+    user: str
+    command: str
+    load: float
+    memory: float
+
+
+@dataclass(frozen=True)
+class SimulatedHost:
+    name: str
+    groups: tuple[str, ...]
+    card: Card | None
+    gpu_count: int = 4
+    tenants: dict[int, Tenant] = field(default_factory=dict)
+    interface: str = "eth0"
+    driver: str = "570.124.06"
+    cuda: int = 12080
+    library: str | None = None
+    toolkit: str | None = "12.6"
+    lost_gpu: int | None = None
+    name_is_loopback: bool = False
+    flaky: bool = False
+    switched_off: bool = False
+
+    def describe(self, number: int) -> dict[str, Any]:
+        """Return what `SimulatedMachine` reads. UUIDs are new, so that two labs share no claim."""
+        address = f"127.10.0.{10 + number}"
+        return {
+            **{key: getattr(self, key) for key in ("name", "driver", "cuda", "flaky")},
+            "library": self.library or self.driver,
+            "since": time.time(),
+            "cores": 32,
+            "memory_gib": 256,
+            "name_address": "127.0.1.1" if self.name_is_loopback else address,
+            "interfaces": [
+                _interface("lo", "loopback", "127.0.0.1/8"),
+                _interface("docker0", "local-bridge", "127.17.0.1/16"),
+                {**_interface(self.interface, "ethernet", f"{address}/24"), **_UPLINK},
+                {**_interface("eno2", "ethernet"), "up": False},
+            ],
+            "gpus": [self._gpu(self.card, number, i) for i in range(self.gpu_count)]
+            if self.card
+            else [],
+        }
+
+    def _gpu(self, card: Card, number: int, index: int) -> dict[str, Any]:
+        tenant = self.tenants.get(index)
+        return {
+            **vars(card),
+            "uuid": f"GPU-{uuid.uuid4()}",
+            "lost": index == self.lost_gpu,
+            "tenant": tenant and {**vars(tenant), "pid": 4_200_000 + 100 * number + index},
+        }
+
+
+def _interface(name: str, kind: str, *addresses: str) -> dict[str, Any]:
+    return {"name": name, "kind": kind, "up": True, "addresses": addresses, "default_route": False}
+
+
+_UPLINK = {"speed_mbps": 10_000, "mtu": 1500, "default_route": True}
+RTX_6000 = Card("NVIDIA RTX 6000 Ada Generation", 49140, 300, (8, 9))
+RTX_4090 = Card("NVIDIA GeForce RTX 4090", 24564, 450, (8, 9))
+RTX_3090 = Card("NVIDIA GeForce RTX 3090", 24576, 350, (8, 6))
+A5000 = Card("NVIDIA RTX A5000", 24564, 230, (8, 6))
+FINETUNE = Tenant("user1", "python finetune.py --config llm-7b.yaml", 0.7, 0.86)
+SEGMENT = Tenant("user2", "python train_seg.py --fold 3", 0.9, 0.58)
+SPEECH = Tenant("user3", "python ctc.py --epochs 40", 0.8, 0.72)
+
+HOSTS = (
+    SimulatedHost("ws01", ("language",), RTX_6000, tenants=dict.fromkeys(range(4), FINETUNE)),
+    SimulatedHost("ws02", ("vision",), RTX_4090, interface="enp5s0"),
+    SimulatedHost("ws03", ("vision",), RTX_4090, tenants={0: SEGMENT}),
+    SimulatedHost("ws04", ("language",), RTX_6000, tenants={1: SPEECH}, name_is_loopback=True),
+    SimulatedHost("ws05", (), RTX_3090, driver="550.120", cuda=12040, library="570.124.06"),
+    SimulatedHost("ws06", (), RTX_4090, tenants={3: SPEECH}, lost_gpu=2),
+    SimulatedHost("ws07", (), A5000, 2, driver="535.183.01", cuda=12020, toolkit="13.0"),
+    SimulatedHost("ws08", (), A5000, 2, dict.fromkeys(range(2), SPEECH), flaky=True),
+    SimulatedHost("ws09", (), RTX_3090, switched_off=True),
+    SimulatedHost("storage", (), None, toolkit=None),
+)

@@ -1,0 +1,57 @@
+"""Builds the simulated lab, and takes it down again."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpudeck.demo.files import fill_disk, fill_home
+from gpudeck.demo.hosts import HOSTS
+from gpudeck.model.host import Host
+from gpudeck.services.deck import Deck
+from gpudeck.services.threads import for_each
+from gpudeck.store.home import Home
+from gpudeck.transport.local import open_process
+from gpudeck.transport.shipment import MachineFactory, pack, package_sources
+from gpudeck.transport.stream import SHELL, ConnectError, Resources, Stream
+
+STOP_WAIT_S = 3.0
+
+
+class SimulatedConnector:
+    """Starts each host's probe as a local process, and hands it a made-up machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._descriptions = {}
+        for number, host in enumerate(HOSTS, start=1):
+            if not host.switched_off:
+                self._descriptions[host.name] = description = host.describe(number)
+                fill_disk(folder / host.name, host, description)
+
+    def open(self, host: Host, resources: Resources) -> Stream:
+        if host.name not in self._descriptions:
+            fix = "Nothing to do: only the simulated lab's own hosts answer, and this one is off."
+            raise ConnectError(f"Cannot connect to {host.name}: No route to host.", fix)
+        variables = {"PATH": os.environ["PATH"], "HOME": str(self._folder / host.name / "home")}
+        return open_process(SHELL, resources, variables)
+
+    def shipment(self, host: Host) -> bytes:
+        arguments = ("root", str(self._folder / host.name)), ("host", self._descriptions[host.name])
+        machine = MachineFactory("gpudeck.demo.node.machine", "SimulatedMachine", arguments)
+        return pack(machine, package_sources("gpudeck.demo.node"))
+
+
+@contextmanager
+def simulated_lab() -> Iterator[Deck]:
+    """Unlike a real lab's, its jobs end with it: their folders are about to go."""
+    with tempfile.TemporaryDirectory(prefix="gpudeck-demo-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        with Deck(Home.at(folder / "home"), SimulatedConnector(folder / "hosts")) as deck:
+            fill_home(deck.catalog)
+            try:
+                yield deck
+            finally:
+                running = [run.id for run in deck.jobs.all() if not run.finished]
+                for_each(running, lambda run: deck.jobs.stop(run, STOP_WAIT_S))

@@ -1,0 +1,1 @@
+"""The made-up hardware, shipped to each local probe beside the real node code."""

@@ -1,0 +1,78 @@
+"""A workstation that exists as a folder of files and a description."""
+
+import math
+import time
+from typing import Any, List, Optional, Tuple
+
+from gpudeck.demo.node.nvml import SimulatedNvml, wobble
+from gpudeck.node.machine import Machine
+from gpudeck.node.wire import Json
+
+GIB = 1 << 30
+STALL_CYCLE_S = 150
+
+
+class SimulatedMachine(Machine):
+    """Files that never change lie under `root`. Ports are this computer's, since jobs use them."""
+
+    def __init__(self, root: str, host: Json) -> None:
+        super().__init__(root)
+        self._host = host
+        self._nvml = SimulatedNvml(host)
+
+    def read(self, path: str) -> str:
+        self._stall_if_due()
+        if path == "/proc/net/dev":
+            return self._traffic()
+        if path == "/proc/stat":
+            return self._cpu()
+        if path == "/proc/meminfo":
+            total = self._host["memory_gib"] << 20
+            free = total * (0.93 - 0.4 * self._load() + 0.01 * wobble(0))
+            return f"MemTotal: {total} kB\nMemAvailable: {free:.0f} kB\n"
+        return Machine().read(path) if path.startswith("/proc/net/") else super().read(path)
+
+    def disk_bytes(self, mount: str) -> Tuple[int, int]:
+        return (930 * GIB, 610 * GIB) if mount == "/" else (7400 * GIB, 2900 * GIB)
+
+    def interfaces(self) -> List[Json]:
+        interfaces: List[Json] = self._host["interfaces"]
+        return interfaces
+
+    def hostname(self) -> str:
+        return str(self._host["name"])
+
+    def hostname_addresses(self) -> List[str]:
+        return [self._host["name_address"]]
+
+    def network_id(self) -> str:
+        return self.hostname()
+
+    def process_owner(self, pid: int) -> Tuple[Optional[str], Optional[str]]:
+        tenant = self._nvml.tenant_with(pid)
+        return (tenant["user"], tenant["command"]) if tenant else Machine().process_owner(pid)
+
+    def nvml(self) -> Any:
+        return self._nvml
+
+    def _load(self) -> float:
+        gpus = self._host["gpus"]
+        return sum(bool(gpu["tenant"]) for gpu in gpus) / max(1, len(gpus))
+
+    def _cpu(self) -> str:
+        seconds = time.time() - self._host["since"]
+        busy = 1000 * ((0.04 + 0.5 * self._load()) * seconds + 0.05 * math.sin(seconds / 3) + 1)
+        cores = "".join(f"cpu{core} 0\n" for core in range(self._host["cores"]))
+        return f"cpu {busy:.0f} 0 0 {1000 * (seconds + 2) - busy:.0f} 0\n{cores}"
+
+    def _traffic(self) -> str:
+        seconds = time.time() - self._host["since"]
+        moved = (2e4 + 9e7 * self._load()) * (seconds + math.sin(seconds / 4))
+        counts = {each["name"]: moved * each["default_route"] for each in self.interfaces()}
+        return "\n\n" + "".join(f"{n}: {b:.0f}{' 0' * 7} {b / 8:.0f}\n" for n, b in counts.items())
+
+    def _stall_if_due(self) -> None:
+        """A flaky host freezes for the second half of each cycle, as one with a bad cable would."""
+        phase = (time.time() - self._host["since"]) % STALL_CYCLE_S
+        if self._host["flaky"] and phase > STALL_CYCLE_S / 2:
+            time.sleep(STALL_CYCLE_S - phase)

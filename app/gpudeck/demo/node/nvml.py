@@ -1,0 +1,112 @@
+"""The part of pynvml's interface that the probe uses, over made-up GPUs."""
+
+import math
+import os
+import time
+from types import SimpleNamespace
+from typing import Any, List, Optional
+
+from gpudeck.node.claims import is_claimed
+from gpudeck.node.machine import Machine
+from gpudeck.node.processes import TAG_VARIABLE
+from gpudeck.node.wire import Json
+
+MIB = 1 << 20
+LIBRARY_NOT_FOUND, GPU_IS_LOST, VERSION_MISMATCH = 12, 15, 18
+
+
+def wobble(seed: int) -> float:
+    """A smooth, irregular signal between -1 and 1."""
+    now = time.time()
+    return (math.sin(now / 2.3 + seed * 1.7) + math.sin(now / 7.1 + seed * 4.1)) / 2
+
+
+class SimulatedNvml:
+    """A device's handle is its description."""
+
+    nvmlMemory_v2 = NVML_TEMPERATURE_GPU = NVML_CLOCK_SM = 0
+    NVML_CLOCK_MEM = 1
+
+    class NVMLError(Exception):
+        def __init__(self, value: int) -> None:
+            super().__init__(f"NVML error {value}")
+            self.value = value
+
+    def __init__(self, host: Json) -> None:
+        self._host = host
+
+    def tenant_with(self, pid: int) -> Optional[Json]:
+        tenants = (gpu["tenant"] for gpu in self._host["gpus"] if gpu["tenant"])
+        return next((tenant for tenant in tenants if tenant["pid"] == pid), None)
+
+    def nvmlInit(self) -> None:
+        if not self._host["gpus"]:
+            raise self.NVMLError(LIBRARY_NOT_FOUND)
+        if self._host["library"] != self._host["driver"]:
+            raise self.NVMLError(VERSION_MISMATCH)
+
+    def nvmlSystemGetDriverVersion(self) -> Any:
+        return self._host["driver"]
+
+    def nvmlSystemGetCudaDriverVersion(self) -> Any:
+        return self._host["cuda"]
+
+    def nvmlDeviceGetCount(self) -> int:
+        return len(self._host["gpus"])
+
+    def nvmlDeviceGetHandleByIndex(self, index: int) -> Json:
+        gpu = self._host["gpus"][index]
+        if gpu["lost"]:
+            raise self.NVMLError(GPU_IS_LOST)
+        tenant = gpu["tenant"] or self._job_on(gpu)
+        load = min(1.0, tenant["load"] + 0.05 * wobble(index + tenant["pid"])) if tenant else 0.0
+        return dict(gpu, tenant=tenant, load=load, index=index)
+
+    def nvmlDeviceGetUUID(self, gpu: Json) -> Any:
+        return gpu["uuid"]
+
+    def nvmlDeviceGetName(self, gpu: Json) -> Any:
+        return gpu["name"]
+
+    def nvmlDeviceGetCudaComputeCapability(self, gpu: Json) -> Any:
+        return gpu["capability"]
+
+    def nvmlDeviceGetUtilizationRates(self, gpu: Json) -> SimpleNamespace:
+        return SimpleNamespace(gpu=round(100 * gpu["load"]))
+
+    def nvmlDeviceGetMemoryInfo(self, gpu: Json, version: int = 0) -> SimpleNamespace:
+        return SimpleNamespace(used=self._used_bytes(gpu), total=gpu["memory_mib"] * MIB)
+
+    def nvmlDeviceGetTemperature(self, gpu: Json, sensor: int) -> Any:
+        return round(31 + gpu["index"] + 44 * gpu["load"])
+
+    def nvmlDeviceGetPowerUsage(self, gpu: Json) -> Any:
+        return 1000 * gpu["watts"] * (0.06 + 0.9 * gpu["load"])
+
+    def nvmlDeviceGetEnforcedPowerLimit(self, gpu: Json) -> Any:
+        return 1000 * gpu["watts"]
+
+    def nvmlDeviceGetClockInfo(self, gpu: Json, clock: int) -> int:
+        return ((210, 405), (2505, 10001))[bool(gpu["tenant"])][clock]
+
+    def nvmlDeviceGetFanSpeed(self, gpu: Json) -> Any:
+        return round(30 + 45 * gpu["load"])
+
+    def nvmlDeviceGetComputeRunningProcesses_v3(self, gpu: Json) -> List[SimpleNamespace]:
+        if not gpu["tenant"]:
+            return []
+        return [SimpleNamespace(pid=gpu["tenant"]["pid"], usedGpuMemory=self._used_bytes(gpu))]
+
+    def _used_bytes(self, gpu: Json) -> int:
+        return int(gpu["memory_mib"] * gpu["tenant"]["memory"] * MIB) if gpu["tenant"] else 0
+
+    def _job_on(self, gpu: Json) -> Optional[Json]:
+        """A job launched in this lab occupies the GPUs that it has claimed."""
+        if not is_claimed("GPU", gpu["uuid"]):
+            return None
+        home = "\0HOME=" + os.environ["HOME"] + "\0"
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            variables = "\0" + Machine().read(f"/proc/{pid}/environ")
+            if home in variables and TAG_VARIABLE in variables:
+                return {"pid": int(pid), "load": 0.88, "memory": 0.6}
+        return None

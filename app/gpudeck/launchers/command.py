@@ -1,0 +1,31 @@
+"""The command as it is, on every host, with variables that say where it stands."""
+
+from collections.abc import Iterator
+
+from gpudeck.launchers.launcher import Launcher, interface_variables, make_process
+from gpudeck.launchers.placement import Layout
+from gpudeck.model.plan import Process, Role
+
+
+def plan_command(layout: Layout, index: int) -> Iterator[Process]:
+    # Alone and unasked, a command keeps its own idea of which interface to use.
+    steered = len(layout.placements) > 1 or layout.job.hosts[index].interface != "auto"
+    for local_rank, rank in enumerate(layout.placements[index].ranks):
+        variables = {
+            **(interface_variables(layout, index) if steered else {}),
+            "GPUDECK_RANK": str(rank),
+            "GPUDECK_LOCAL_RANK": str(local_rank),
+            "GPUDECK_WORLD_SIZE": str(layout.world_size),
+            "GPUDECK_LEADER_ADDRESS": layout.leader_address,
+            "GPUDECK_PORT": str(layout.port),
+        }
+        yield make_process(layout, index, Role.WORKER, layout.job.command.argv, variables)
+
+
+LAUNCHER = Launcher(
+    summary="The command as it is, on each host",
+    plan_host=plan_command,
+    python=lambda command: command.python,
+    process_per_gpu=False,
+    connects=False,
+)

@@ -1,0 +1,47 @@
+"""A planned process as the bash lines that would start it by hand."""
+
+import re
+import shlex
+
+from gpudeck.model.plan import Process
+from gpudeck.model.variables import parse_value
+
+
+def shell_lines(process: Process) -> list[str]:
+    activation = process.activation
+    lines = (activation.setup or "").strip().splitlines()
+    if activation.venv:
+        lines.append(f". {_path(activation.venv.rstrip('/') + '/bin/activate')}")
+    if activation.conda:
+        name = activation.conda
+        lines.append(f"conda activate {_path(name) if '/' in name else shlex.quote(name)}")
+    if activation.cuda:
+        lines.append(f"export CUDA_HOME={_path(activation.cuda)}")
+        lines.append(
+            'export PATH="$CUDA_HOME/bin:$PATH" '
+            'LD_LIBRARY_PATH="$CUDA_HOME/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+        )
+    # One `export` expands all its values before it assigns any, so a reference starts a new one.
+    for position, (name, value) in enumerate(process.assignments):
+        refers = any(piece.kind == "variable" for piece in parse_value(value))
+        if position == 0 or refers:
+            lines.append("export")
+        lines[-1] += f" {name}={_value(value)}"
+    return [*lines, f"cd {_path(process.workdir)} && {shlex.join(process.argv)}"]
+
+
+def _path(path: str) -> str:
+    if path.startswith("/"):
+        return shlex.quote(path)
+    home, _, rest = (path if path.startswith("~") else f"~/{path}").partition("/")
+    if not re.fullmatch(r"~[\w.-]*", home):
+        return f"~/{shlex.quote(path)}"
+    return f"{home}/{shlex.quote(rest)}" if rest else home
+
+
+def _value(value: str) -> str:
+    words = [
+        shlex.quote(text) if kind == "text" else f'"${text or "HOME"}"'
+        for kind, text in parse_value(value)
+    ]
+    return "".join(words) or "''"

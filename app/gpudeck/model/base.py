@@ -1,0 +1,52 @@
+"""The two kinds of validated value: what a node reports, and what a person writes."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+LONGEST_TEXT = 2000
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-_])")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_NAME = re.compile(r"\w[\w.@+:-]*")
+
+
+def plain_text(text: str) -> str:
+    """Reduce text to one line that cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text).replace("\n", " "))
+
+
+def check_name(name: str) -> str:
+    """Accept a name that is safe as a file name and as a command's argument."""
+    if name.startswith("-"):
+        raise ValueError("a name cannot start with '-': programs would read it as an option")
+    if not _NAME.fullmatch(name) or len(name) > 100:
+        raise ValueError(
+            "a name has up to 100 letters, digits and . _ - + @ : with a letter or digit first"
+        )
+    return name
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a NUL character cannot be passed to a program")
+    return text
+
+
+NodeText = Annotated[str, AfterValidator(lambda text: plain_text(text[:LONGEST_TEXT]))]
+UserText = Annotated[str, AfterValidator(_without_nul)]
+Name = Annotated[str, AfterValidator(check_name)]
+
+
+class Reported(BaseModel):
+    """Sent by a node, so not trusted. A reading that it could not take is None."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Written(BaseModel):
+    """Written by a person, so a misspelt key is an error and not ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")

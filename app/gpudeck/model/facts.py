@@ -1,0 +1,59 @@
+"""What a node reports on connecting, every minute, and on request."""
+
+from enum import StrEnum
+from ipaddress import IPv4Address, IPv4Interface
+
+from gpudeck.model.base import NodeText, Reported
+from gpudeck.model.version import VersionText
+
+
+class InterfaceKind(StrEnum):
+    """In the order in which training would prefer them."""
+
+    INFINIBAND = "infiniband"
+    ETHERNET = "ethernet"
+    BRIDGE = "bridge"
+    WIFI = "wifi"
+    VPN = "vpn"
+    LOCAL_BRIDGE = "local-bridge"
+    LOOPBACK = "loopback"
+
+
+class Interface(Reported):
+    name: NodeText
+    kind: InterfaceKind = InterfaceKind.ETHERNET
+    up: bool = True
+    addresses: tuple[IPv4Interface, ...] = ()
+    speed_mbps: int | None = None
+    mtu: int | None = None
+    default_route: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its traffic stays inside the host, as with `lo` and `docker0`."""
+        return self.kind in (InterfaceKind.LOCAL_BRIDGE, InterfaceKind.LOOPBACK)
+
+
+class Toolkit(Reported):
+    path: NodeText
+    version: VersionText
+    default: bool = False
+
+
+class NodeFacts(Reported):
+    hostname: NodeText
+    hostname_addresses: tuple[IPv4Address, ...] = ()
+    network_id: NodeText = ""
+    login_address: NodeText | None = None
+    os: NodeText | None = None
+    python: VersionText = None
+    cores: int | None = None
+    booted: float | None = None
+    driver_module: VersionText = None
+    driver_library: VersionText = None
+    toolkits: tuple[Toolkit, ...] = ()
+    interfaces: tuple[Interface, ...] = ()
+    ports_in_use: frozenset[int] = frozenset()
+
+    def interface(self, name: str) -> Interface | None:
+        return next((each for each in self.interfaces if each.name == name), None)

@@ -1,0 +1,72 @@
+"""What a check has to say."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    """Worst first. UNKNOWN means that the check could not run."""
+
+    ERROR = "error"
+    WARNING = "warning"
+    UNKNOWN = "unknown"
+    INFO = "info"
+
+
+class Cause(StrEnum):
+    DRIVER_TOO_OLD = "driver-too-old"
+    DRIVER_LIBRARY_MISMATCH = "driver-library-mismatch"
+    NO_GPU_VISIBLE = "no-gpu-visible"
+    GPU_ARCH_UNSUPPORTED = "gpu-arch-unsupported"
+    GPU_HARDWARE = "gpu-hardware"
+    GPU_ASSIGNMENT = "gpu-assignment"
+    GPU_BUSY = "gpu-busy"
+    MISSING_LIBRARY = "missing-library"
+    MISSING_MODULE_OR_FILE = "missing-module-or-file"
+    BINARY_INCOMPATIBLE = "binary-incompatible"
+    VERSION_SKEW = "version-skew"
+    WRONG_INTERFACE = "wrong-interface"
+    HOSTNAME_RESOLUTION = "hostname-resolution"
+    PEER_UNREACHABLE = "peer-unreachable"
+    PORT_IN_USE = "port-in-use"
+    HOST_OFFLINE = "host-offline"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A fix that the app can make itself: set one key of the profile for one host."""
+
+    label: str
+    host: str
+    key: str
+    value: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """`code` is stable and never reused. `title` is a few words, for a chip or a cell."""
+
+    code: str
+    cause: Cause
+    severity: Severity
+    hosts: tuple[str, ...]
+    title: str
+    message: str
+    fix: str
+    evidence: Mapping[str, object] = field(default_factory=dict)
+    remedy: Remedy | None = None
+
+    @property
+    def is_problem(self) -> bool:
+        return self.severity in (Severity.ERROR, Severity.WARNING)
+
+
+def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    order = list(Severity)
+    return tuple(sorted(findings, key=lambda finding: order.index(finding.severity)))
+
+
+def errors_in(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity is Severity.ERROR]

@@ -1,0 +1,91 @@
+"""Hosts as the inventory lists them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StrictBool, StrictInt
+
+from gpudeck.model.base import Name, UserText, Written
+
+Port = Annotated[StrictInt, Field(ge=1, le=65535)]
+
+
+def _check_ssh_word(text: str) -> str:
+    if text.startswith("-"):
+        raise ValueError("it cannot start with '-': ssh would read it as an option")
+    if not text or any(char.isspace() or char in "'\"`$;&|<>(){}" for char in text):
+        raise ValueError("it must be one word, without quotes or shell characters")
+    return text
+
+
+SshWord = Annotated[UserText, AfterValidator(_check_ssh_word)]
+
+
+class Host(Written):
+    """A key that is None is left to the SSH config."""
+
+    name: Name
+    address: SshWord | None = None
+    user: SshWord | None = None
+    port: Port | None = None
+    identity: UserText | None = None
+    jump: SshWord | None = None
+    groups: tuple[Name, ...] = ()
+    note: UserText | None = None
+    python: UserText | None = None
+    run_dir: UserText | None = None
+    local: StrictBool = False
+    maintenance: StrictBool = False
+
+    def connects_like(self, other: "Host") -> bool:
+        labels = {"groups", "note", "run_dir"}
+        return self.model_dump(exclude=labels) == other.model_dump(exclude=labels)
+
+
+class UnknownName(LookupError):
+    """Something was asked for by a name that nothing has."""
+
+    def __init__(self, kind: str, name: str, known: Iterable[str]) -> None:
+        super().__init__(f"There is no {kind} '{name}'.{suggest(name, known)}")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence, with a leading space, that names the nearest valid names."""
+    names = list(known)
+    if nearest := get_close_matches(name, names, n=1, cutoff=0.5):
+        return f" Did you mean '{nearest[0]}'?"
+    return f" Choose from: {', '.join(names)}." if 0 < len(names) <= 15 else ""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    hosts: tuple[Host, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [host.name for host in self.hosts]
+
+    @property
+    def groups(self) -> list[str]:
+        return sorted({group for host in self.hosts for group in host.groups})
+
+    def select(self, selectors: Iterable[str]) -> tuple[Host, ...]:
+        """Expand names and `@groups` in the order given. A host named twice counts once."""
+        chosen: dict[str, Host] = {}
+        for selector in selectors:
+            if selector.startswith("@"):
+                hosts = [host for host in self.hosts if selector[1:] in host.groups]
+                if not hosts:
+                    raise UnknownName("group", selector, [f"@{group}" for group in self.groups])
+            else:
+                hosts = [self.get(selector)]
+            chosen.update((host.name, host) for host in hosts)
+        return tuple(chosen.values())
+
+    def get(self, name: str) -> Host:
+        for host in self.hosts:
+            if host.name == name:
+                return host
+        raise UnknownName("host", name, self.names)

@@ -1,0 +1,98 @@
+"""What is wrong in something that a person wrote, in words that a form and a file both use."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from gpudeck.model.environment import Environment
+from gpudeck.model.host import Inventory, UnknownName, suggest
+from gpudeck.model.profile import Profile
+
+Key = tuple[str, ...]
+M = TypeVar("M", bound=BaseModel)
+
+_WORDING = {
+    "missing": "This is required.",
+    "too_short": "At least one is needed.",
+    "string_type": "This must be text, in quotes.",
+    "int_type": "This must be a whole number, without quotes.",
+    "bool_type": "This must be true or false, without quotes.",
+    "tuple_type": 'This must be a list, such as ["a", "b"].',
+    "dict_type": "This must be a table.",
+    "model_type": "This must be a table.",
+}
+
+
+@dataclass(frozen=True)
+class Mistake:
+    key: Key
+    message: str
+
+
+class Invalid(ValueError):
+    def __init__(self, mistakes: list[Mistake]) -> None:
+        super().__init__(" ".join(f"{'.'.join(m.key)}: {m.message}" for m in mistakes))
+        self.mistakes = mistakes
+
+
+def validate(model: type[M], data: object) -> M:
+    """Build `model` from plain data, or raise `Invalid` with every mistake."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        found: dict[Key, Mistake] = {}
+        for details in error.errors():
+            key = tuple(
+                part for part in details["loc"] if isinstance(part, str) and part != "[key]"
+            )
+            found.setdefault(key, Mistake(key, _reword(details, model, key)))
+        raise Invalid(list(found.values())) from None
+
+
+def _reword(details: Mapping[str, Any], model: type[BaseModel], key: Key) -> str:
+    match details["type"]:
+        case "extra_forbidden":
+            return f"Unknown key.{suggest(key[-1], _model_at(model, key[:-1]).model_fields)}"
+        case "literal_error":
+            choices = get_args(model.model_fields[key[-1]].annotation)
+            return (
+                f"Unknown {key[-1]} {details['input']!r}.{suggest(str(details['input']), choices)}"
+            )
+        case "value_error":
+            text = str(details["ctx"]["error"])
+            return f"{text[0].upper()}{text[1:]}."
+        case kind:
+            return _WORDING.get(kind) or details["msg"].replace("Input should", "This must") + "."
+
+
+def _model_at(model: type[BaseModel], key: Key) -> type[BaseModel]:
+    """Nested models are always the values of a table by host."""
+    return get_args(model.model_fields[key[0]].annotation)[1] if key else model
+
+
+def check_environment_names(environment: Environment, inventory: Inventory) -> list[Mistake]:
+    return [m for name in environment.host for m in _unknown_host(("host", name), name, inventory)]
+
+
+def check_profile_names(
+    profile: Profile, inventory: Inventory, environments: list[str]
+) -> list[Mistake]:
+    """Find the hosts, groups and environments that a profile names and that do not exist."""
+    mistakes = [m for name in profile.hosts for m in _unknown_host(("hosts",), name, inventory)]
+    named: dict[Key, str | None] = {("environment",): profile.environment}
+    for host, override in profile.host.items():
+        mistakes.extend(_unknown_host(("host", host), host, inventory))
+        named["host", host, "environment"] = override.environment
+    for key, name in named.items():
+        if name is not None and name not in environments:
+            mistakes.append(Mistake(key, str(UnknownName("environment", name, environments))))
+    return mistakes
+
+
+def _unknown_host(key: Key, selector: str, inventory: Inventory) -> Iterator[Mistake]:
+    try:
+        inventory.select([selector])
+    except UnknownName as error:
+        yield Mistake(key, str(error))

@@ -1,0 +1,51 @@
+"""The answer to "would it run?": a grid of topics by hosts."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gpudeck.model.finding import Finding, errors_in, ranked
+from gpudeck.model.plan import Plan
+from gpudeck.model.profile import Job
+
+
+class Topic(StrEnum):
+    HOST = "Connection"
+    ENVIRONMENT = "Environment"
+    CUDA = "CUDA and driver"
+    GPUS = "GPUs"
+    INTERFACE = "Interface"
+    REACH = "Reachability"
+    PORT = "Port"
+    FILES = "Files"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One cell. `summary` is shown unless a finding is a problem. Skipped is not passed."""
+
+    topic: Topic
+    host: str
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+    skipped: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """`plan` is None where there is nothing to start, even by force."""
+
+    job: Job
+    plan: Plan | None
+    verdicts: tuple[Verdict, ...]
+    time: float
+    complete: bool = True
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        # A finding about several hosts stands in the cell of each.
+        unique = {(f.code, f.message): f for verdict in self.verdicts for f in verdict.findings}
+        return ranked(unique.values())
+
+    @property
+    def passed(self) -> bool:
+        return self.complete and self.plan is not None and not errors_in(self.findings)

@@ -1,0 +1,130 @@
+"""Launch profiles: what to run, and where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, Field, PlainValidator, StrictInt
+
+from gpudeck.model.base import Name, UserText, Written
+from gpudeck.model.command import Command, parse_command
+from gpudeck.model.environment import Activation, Environment
+from gpudeck.model.host import Host
+from gpudeck.model.variables import Assignment, Variables
+
+LauncherName = Literal["torchrun", "command"]
+LAUNCHER_NAMES: tuple[str, ...] = get_args(LauncherName)
+GpuChoice = int | Literal["free"] | tuple[int, ...]
+
+
+def _check_gpus(value: object) -> GpuChoice:
+    if value == "free":
+        return "free"
+    if type(value) is int and value >= 0:
+        return value
+    if isinstance(value, list | tuple) and value and all(type(i) is int and i >= 0 for i in value):
+        if len(set(value)) < len(value):
+            raise ValueError("a GPU is listed twice")
+        return tuple(value)
+    raise ValueError('give a count, "free", a list of indexes such as [0, 1], or 0 for CPU')
+
+
+def _check_port(value: object) -> int | Literal["auto"]:
+    if value == "auto":
+        return "auto"
+    if type(value) is int and 1 <= value <= 65535:
+        return value
+    raise ValueError('give "auto", or a number from 1 to 65535')
+
+
+def _check_interface(value: str) -> str:
+    if "/" in value:
+        try:
+            IPv4Network(value, strict=False)
+        except ValueError:
+            raise ValueError("a subnet is written like 10.0.0.0/24") from None
+    elif not value or any(char.isspace() or char == "," for char in value):
+        raise ValueError('give "auto", one interface name, or a subnet')
+    return value
+
+
+def _check_command(value: str) -> str:
+    parse_command(value)
+    return value
+
+
+Gpus = Annotated[GpuChoice, PlainValidator(_check_gpus)]
+InterfaceChoice = Annotated[UserText, AfterValidator(_check_interface)]
+ProcessCount = Annotated[StrictInt, Field(ge=1, le=1024)]
+
+
+class HostOverride(Written):
+    workdir: UserText | None = None
+    environment: Name | None = None
+    gpus: Gpus | None = None
+    processes: ProcessCount | None = None
+    interface: InterfaceChoice | None = None
+    variables: Variables = Field(default_factory=dict)
+
+
+class Profile(Written):
+    launcher: LauncherName = "command"
+    hosts: tuple[str, ...] = Field(min_length=1)
+    workdir: UserText = "~"
+    command: Annotated[UserText, AfterValidator(_check_command)]
+    environment: Name | None = None
+    gpus: Gpus = "free"
+    processes: ProcessCount | None = None
+    interface: InterfaceChoice = "auto"
+    port: Annotated[int | Literal["auto"], PlainValidator(_check_port)] = "auto"
+    stop_grace_s: StrictInt = Field(default=10, ge=0, le=3600)
+    peer_silence_s: StrictInt = Field(default=600, ge=15)
+    variables: Variables = Field(default_factory=dict)
+    host: dict[Name, HostOverride] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HostJob:
+    """A profile's settings for one host, with every override applied."""
+
+    host: Host
+    workdir: str
+    activation: Activation
+    assignments: tuple[Assignment, ...]
+    gpus: GpuChoice
+    processes: int | None
+    interface: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """A profile whose hosts and environments have been looked up. The first host leads."""
+
+    name: str
+    profile: Profile
+    hosts: tuple[HostJob, ...]
+
+    @property
+    def command(self) -> Command:
+        return parse_command(self.profile.command)
+
+    @property
+    def host_names(self) -> tuple[str, ...]:
+        return tuple(part.host.name for part in self.hosts)
+
+
+def settle_host(profile: Profile, host: Host, environments: Mapping[str, Environment]) -> HostJob:
+    own = profile.host.get(host.name, HostOverride())
+    environment_name = own.environment or profile.environment
+    environment = environments[environment_name] if environment_name else Environment()
+    variables = (*profile.variables.items(), *own.variables.items())
+    return HostJob(
+        host=host,
+        workdir=own.workdir or profile.workdir,
+        activation=environment.activation_on(host.name),
+        assignments=(*environment.assignments_on(host.name), *map(Assignment._make, variables)),
+        gpus=profile.gpus if own.gpus is None else own.gpus,
+        processes=own.processes or profile.processes,
+        interface=own.interface or profile.interface,
+    )

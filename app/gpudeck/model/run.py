@@ -1,0 +1,175 @@
+"""A job that was started, and what is known of it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from time import localtime, strftime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from gpudeck.model.base import NodeText, Reported
+
+# After the grace period, a node keeps sending KILL for five seconds.
+STOP_MARGIN_S = 10.0
+
+
+class RunState(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    STOP_UNCONFIRMED = "stop-unconfirmed"
+    UNKNOWN = "unknown"
+
+    @property
+    def is_final(self) -> bool:
+        return self in (RunState.SUCCEEDED, RunState.FAILED, RunState.STOPPED)
+
+
+class Unit(StrEnum):
+    """In order of preference, where a line gives several rates."""
+
+    TOKENS = "tokens/s"
+    SAMPLES = "samples/s"
+    STEPS = "steps/s"
+
+
+class Point(NamedTuple):
+    """`per_rank` says that the rate is one rank's share, not the whole job's."""
+
+    time: float | None = None
+    step: int | None = None
+    rate: float | None = None
+    unit: Unit | None = None
+    loss: float | None = None
+    per_rank: bool = False
+
+
+class LogLine(NamedTuple):
+    time: float
+    host: str
+    process: int
+    text: str
+    redrawn: bool = False
+
+    def as_text(self) -> str:
+        return f"{strftime('%H:%M:%S', localtime(self.time))} {self.host} | {self.text}"
+
+
+class LogChunk(Reported):
+    text: str
+    end: int = Field(ge=0, lt=1 << 62)
+    more: bool
+
+
+class PartReport(Reported):
+    """A node's account of its part of a run. `outcome` is the state that it is stopping towards."""
+
+    state: RunState
+    outcome: RunState | None = None
+    reason: NodeText = ""
+    ended: float | None = None
+    left: tuple[int, ...] | None = None
+    logs: tuple[LogChunk, ...] = ()
+
+
+@dataclass(frozen=True)
+class Part:
+    """One host's share of a run.
+
+    `outcome` is set as soon as the node has decided it. `finished` follows when a search there
+    finds no process left and the logs have been read to their end.
+    """
+
+    host: str
+    folder: str
+    processes: int
+    ranks: range
+    gpus: tuple[int, ...]
+    state: RunState = RunState.STARTING
+    outcome: RunState | None = None
+    reason: str = ""
+    ended: float | None = None
+    left: tuple[int, ...] = ()
+    finished: bool = False
+    in_contact: bool = True
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    profile: str
+    number: int
+    started: float
+    grace_s: int
+    parts: tuple[Part, ...]
+    stop_requested: float | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.profile} #{self.number}"
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return tuple(part.host for part in self.parts)
+
+    @property
+    def world_size(self) -> int:
+        return sum(len(part.ranks) for part in self.parts)
+
+    @property
+    def finished(self) -> bool:
+        return all(part.finished for part in self.parts)
+
+    @property
+    def ended(self) -> float | None:
+        return max(part.ended or self.started for part in self.parts) if self.finished else None
+
+    @property
+    def must_stop(self) -> bool:
+        broken = (RunState.FAILED, RunState.STOPPED)
+        return self.stop_requested is not None or any(p.outcome in broken for p in self.parts)
+
+    @property
+    def first_failure(self) -> Part | None:
+        """The part that failed first. Dying of a stop elsewhere is not failing."""
+        # A part that a peer stopped has a reason; one that a person stopped has none.
+        asked = [_end(p) for p in self.parts if p.outcome is RunState.STOPPED and not p.reason]
+        if self.stop_requested is not None:
+            asked = [self.stop_requested]
+        failed = [part for part in self.parts if part.outcome is RunState.FAILED]
+        first = min(failed, key=_end, default=None)
+        return first if first and all(_end(first) < time for time in asked) else None
+
+    @property
+    def detail(self) -> str:
+        """Say what the state alone does not."""
+        for part in self.parts:
+            if part.left:
+                return f"{part.host} still has process {', '.join(map(str, part.left))}"
+        if away := [part.host for part in self.parts if not part.finished and not part.in_contact]:
+            return f"No contact with {', '.join(away)}"
+        failure = self.first_failure
+        return f"{failure.host}: {failure.reason}" if failure else ""
+
+    def state(self, now: float) -> RunState:
+        waiting = [part for part in self.parts if not part.finished]
+        if not waiting:
+            if all(part.outcome is RunState.SUCCEEDED for part in self.parts):
+                return RunState.SUCCEEDED
+            return RunState.FAILED if self.first_failure else RunState.STOPPED
+        in_contact = all(part.in_contact for part in waiting)
+        if self.must_stop:
+            began = self.stop_requested or max(map(_end, self.parts))
+            overdue = now > began + self.grace_s + STOP_MARGIN_S
+            return RunState.STOPPING if in_contact and not overdue else RunState.STOP_UNCONFIRMED
+        if not in_contact:
+            return RunState.UNKNOWN
+        starting = any(part.state is RunState.STARTING for part in waiting)
+        return RunState.STARTING if starting else RunState.RUNNING
+
+
+def _end(part: Part) -> float:
+    return part.ended or 0.0

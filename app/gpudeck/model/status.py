@@ -1,0 +1,105 @@
+"""What the desktop knows about a host at one moment."""
+
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gpudeck.model.facts import NodeFacts
+from gpudeck.model.host import Host
+from gpudeck.model.sample import Gpu, GpuUse, NvmlState, Sample
+
+
+class HostState(StrEnum):
+    ONLINE = "online"
+    CONNECTING = "connecting"
+    STALE = "stale"
+    UNREACHABLE = "unreachable"
+    NEEDS_LOGIN = "needs-login"
+    HOST_KEY_REFUSED = "host-key-refused"
+    MAINTENANCE = "maintenance"
+
+
+@dataclass(frozen=True)
+class KeyOffer:
+    """A host key that known_hosts does not have yet."""
+
+    name: str
+    key_type: str
+    key_base64: str
+    fingerprint: str
+    known_hosts: str
+    hashed: bool
+
+
+@dataclass(frozen=True)
+class HostStatus:
+    """`sample` and `facts` are the last ones seen: they describe the present only while online."""
+
+    host: Host
+    state: HostState = HostState.CONNECTING
+    detail: str = ""
+    fix: str = ""
+    sample: Sample | None = None
+    facts: NodeFacts | None = None
+    sampled_at: float | None = None
+    key_offer: KeyOffer | None = None
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+    @property
+    def online(self) -> bool:
+        return self.state is HostState.ONLINE
+
+    @property
+    def settled(self) -> bool:
+        """Whether the host has given its first full answer, good or bad."""
+        if self.online:
+            return self.sample is not None and self.sample.nvml is not NvmlState.PENDING
+        return self.state is not HostState.CONNECTING
+
+    @property
+    def age_s(self) -> float | None:
+        return None if self.sampled_at is None else max(0.0, time.time() - self.sampled_at)
+
+    @property
+    def clock_offset_s(self) -> float:
+        """What to add to a time on the node's clock to get the time on this computer's."""
+        return self.sampled_at - self.sample.time if self.sample and self.sampled_at else 0.0
+
+    @property
+    def gpus(self) -> tuple[Gpu, ...]:
+        return self.sample.gpus if self.sample else ()
+
+    @property
+    def driver(self) -> str | None:
+        """The version of the loaded kernel module, which decides what can run."""
+        from_nvml = self.sample.driver if self.sample else None
+        return from_nvml or (self.facts.driver_module if self.facts else None)
+
+    def use_of(self, gpu: Gpu) -> GpuUse:
+        return gpu.use if self.online else GpuUse.UNKNOWN
+
+
+@dataclass(frozen=True)
+class Node:
+    """An online host: the input of checks and launchers."""
+
+    host: Host
+    facts: NodeFacts
+    sample: Sample
+
+    @classmethod
+    def of(cls, status: HostStatus) -> "Node | None":
+        if status.online and status.facts and status.sample:
+            return cls(status.host, status.facts, status.sample)
+        return None
+
+    @property
+    def name(self) -> str:
+        return self.host.name
+
+    @property
+    def driver(self) -> str | None:
+        return self.sample.driver or self.facts.driver_module

@@ -1,0 +1,58 @@
+"""Numbers and lists in the words that every front end and finding uses."""
+
+from collections.abc import Iterable
+
+UNKNOWN = "–"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *rest, last = list(names) or [""]
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def reading(value: float | None, unit: str = "") -> str:
+    return UNKNOWN if value is None else f"{value:.0f}{unit}"
+
+
+def gigabytes(used_mib: int | None, total_mib: int | None) -> str:
+    if used_mib is None or total_mib is None:
+        return UNKNOWN
+    return f"{used_mib / 1024:.0f}/{total_mib / 1024:.0f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if minutes < 1:
+        return f"{max(0, int(seconds))} s"
+    if hours < 1:
+        return f"{minutes} min"
+    return f"{hours} h {minutes % 60:02} min" if hours < 48 else f"{hours // 24} days"
+
+
+def link_speed(mbps: int | None) -> str:
+    if mbps is None:
+        return UNKNOWN
+    return f"{mbps / 1000:g} Gb/s" if mbps >= 1000 else f"{mbps} Mb/s"
+
+
+def byte_rate(bytes_per_s: float) -> str:
+    for unit, size in (("GB/s", 1e9), ("MB/s", 1e6)):
+        if bytes_per_s >= size:
+            return f"{bytes_per_s / size:.1f} {unit}"
+    return f"{bytes_per_s / 1e3:.0f} kB/s"
+
+
+def figure(value: float | None) -> str:
+    """Four significant digits, or the whole number where that has more."""
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def short_gpu_name(name: str | None) -> str:
+    words = (name or "GPU").split()
+    return " ".join(w for w in words if w not in ("NVIDIA", "GeForce", "Generation")) or "GPU"

@@ -1,0 +1,70 @@
+"""The NVIDIA driver and CUDA toolkits as files show them, which works while NVML does not."""
+
+import os
+import re
+from typing import List, Optional
+
+from .machine import Machine
+from .wire import Json
+
+VERSION = r"(\d+\.\d+(?:\.\d+)?)"
+LIBRARY_FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/run/opengl-driver/lib")
+TOOLKIT_FOLDERS = ("/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*", "/opt/cuda-*")
+
+
+def module_version(machine: Machine) -> Optional[str]:
+    """Return the version of the kernel module that is loaded."""
+    match = re.search(r"NVRM version:.*?\s" + VERSION, machine.read("/proc/driver/nvidia/version"))
+    return match.group(1) if match else None
+
+
+def library_version(machine: Machine, name: str, loader_path: str) -> Optional[str]:
+    """Return the version of the driver library `name` that a new process would load."""
+    folders = [folder for folder in loader_path.split(":") if folder.startswith("/")]
+    for folder in (*folders, *LIBRARY_FOLDERS):
+        for link in machine.glob(f"{folder}/{name}.so.1"):
+            match = re.search(r"\.so\." + VERSION + "$", machine.resolve(link) or "")
+            return match.group(1) if match else None
+    return None
+
+
+def kernel_gpus(machine: Machine) -> List[Json]:
+    """List the GPUs that the kernel module knows, in PCI order."""
+    gpus = []
+    for index, path in enumerate(machine.glob("/proc/driver/nvidia/gpus/*/information")):
+        fields = dict(re.findall(r"^([^:\n]+):[ \t]*(.*)$", machine.read(path), re.MULTILINE))
+        gpus.append({"index": index, "name": fields.get("Model"), "uuid": fields.get("GPU UUID")})
+    return gpus
+
+
+def toolkit_version(machine: Machine, folder: str) -> Optional[str]:
+    """Return a toolkit's major.minor: from version.json (11.1 on), version.txt, or cuda.h."""
+    for name, pattern in (
+        ("version.json", r'"cuda"\s*:\s*\{[^}]*"version"\s*:\s*"(\d+\.\d+)'),
+        ("version.txt", r"CUDA Version (\d+\.\d+)"),
+    ):
+        match = re.search(pattern, machine.read(os.path.join(folder, name)))
+        if match:
+            return match.group(1)
+    header = re.search(r"#define CUDA_VERSION (\d+)", machine.read(folder + "/include/cuda.h"))
+    return format_cuda(int(header.group(1))) if header else None
+
+
+def format_cuda(number: int) -> str:
+    """Turn CUDA's 1000 * major + 10 * minor into major.minor."""
+    return f"{number // 1000}.{number % 1000 // 10}"
+
+
+def list_toolkits(machine: Machine) -> List[Json]:
+    """List installed toolkits. The default is the one that the unversioned path leads to."""
+    toolkits: List[Json] = []
+    for pattern in TOOLKIT_FOLDERS:
+        for path in machine.glob(pattern):
+            real = machine.resolve(path)
+            if real is None or any(toolkit["path"] == real for toolkit in toolkits):
+                continue
+            version = toolkit_version(machine, real)
+            if version:
+                default = not toolkits and "*" not in pattern
+                toolkits.append({"path": real, "version": version, "default": default})
+    return toolkits

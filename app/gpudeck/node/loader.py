@@ -1,0 +1,68 @@
+"""Reads the shipped sources from standard input, makes them importable, and starts one role."""
+
+import importlib
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import zlib
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Dict, Optional
+
+ROLES = {"gpudeck-probe": "gpudeck.node.probe", "gpudeck-nvml": "gpudeck.node.nvml_reader"}
+
+
+class Shipment:
+    """What the desktop sent. Doubles as the import hook for it."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed = packed
+        self._contents = json.loads(zlib.decompress(packed).decode())
+        self.sources: Dict[str, str] = self._contents["sources"]
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Optional[ModuleSpec]:
+        if name not in self.sources:
+            return None
+        is_package = any(other.startswith(name + ".") for other in self.sources)
+        loader: Any = self
+        return importlib.util.spec_from_loader(name, loader, is_package=is_package)
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        code = compile(self.sources[module.__name__], "<" + module.__name__ + ">", "exec")
+        exec(code, module.__dict__)
+
+    def machine(self) -> Any:
+        """Build the `Machine` that the desktop chose for this node."""
+        module, factory, arguments = self._contents["machine"]
+        return getattr(importlib.import_module(module), factory)(**arguments)
+
+    def spawn(self, role: str) -> "subprocess.Popen[bytes]":
+        """Start a fresh interpreter in `role`, loaded the way this one was."""
+        child = subprocess.Popen(
+            [sys.executable, *self._contents["python_arguments"], role],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        assert child.stdin is not None
+        for part in (self.sources["gpudeck.node.loader"].encode(), self._packed):
+            child.stdin.write(b"%d\n%s" % (len(part), part))
+        child.stdin.flush()
+        return child
+
+
+def main() -> None:
+    stdin = sys.stdin.buffer
+    shipment = Shipment(stdin.read(int(stdin.readline())))
+    sys.meta_path.insert(0, shipment)
+    os.chdir("/")  # Hold no mount busy, and depend on none.
+    importlib.import_module(ROLES[sys.argv[1]]).main(shipment)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Keeps an NVML child process, and says so when it hangs or crashes."""
+
+import contextlib
+import os
+import select
+import subprocess
+import time
+from typing import Optional
+
+from .loader import Shipment
+from .wire import Json, parse_frame
+
+START_DEADLINE_S = 30.0  # Without persistence mode, nvmlInit takes seconds for each GPU.
+CALL_DEADLINE_S = 8.0
+REUSE_READING_S = 2.5
+RESTART_AFTER_CRASH_S = 5.0
+RESTART_AFTER_ERROR_S = 60.0
+
+
+class NvmlWatch:
+    """Call `read` from one thread that lives as long as the probe: the child dies with it."""
+
+    def __init__(self, shipment: Shipment) -> None:
+        self._shipment = shipment
+        self._child: Optional[subprocess.Popen[bytes]] = None
+        self._reading: Json = {"nvml": "pending"}
+        self._buffer = b""
+        self._answered_at = self._started_at = self._restart_at = 0.0
+        self._deadline: Optional[float] = None  # Set while a question is open.
+
+    def read(self, wait_s: float) -> Json:
+        """Return the newest reading, waiting at most `wait_s` for it."""
+        try:
+            if self._child is not None or self._start():
+                self._exchange(wait_s)
+        except (OSError, EOFError):
+            self._give_up("crashed")
+        if self._reading["nvml"] == "ok" and time.monotonic() - self._answered_at > REUSE_READING_S:
+            self._reading = {"nvml": "pending"}
+        return self._reading
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+            with contextlib.suppress(subprocess.TimeoutExpired, OSError):
+                self._child.communicate(timeout=0.2)
+
+    def _start(self) -> bool:
+        if time.monotonic() < self._restart_at:
+            return False
+        self._child = self._shipment.spawn("gpudeck-nvml")
+        self._started_at, self._buffer, self._deadline = time.monotonic(), b"", None
+        return True
+
+    def _exchange(self, wait_s: float) -> None:
+        assert self._child and self._child.stdin and self._child.stdout
+        if self._deadline is None:
+            os.write(self._child.stdin.fileno(), b"\n")
+            starting = self._answered_at < self._started_at
+            self._deadline = time.monotonic() + (START_DEADLINE_S if starting else CALL_DEADLINE_S)
+        reading = self._receive(self._child.stdout.fileno(), time.monotonic() + wait_s)
+        if reading is not None:
+            self._accept(reading)
+        elif time.monotonic() > self._deadline:
+            self._give_up("hung")
+
+    def _receive(self, descriptor: int, until: float) -> Optional[Json]:
+        while select.select([descriptor], [], [], max(0.0, until - time.monotonic()))[0]:
+            chunk = os.read(descriptor, 1 << 16)
+            if not chunk:
+                raise EOFError
+            *lines, self._buffer = (self._buffer + chunk).split(b"\n")
+            for frame in map(parse_frame, lines):
+                if frame is not None:
+                    return frame
+        return None
+
+    def _accept(self, reading: Json) -> None:
+        self._reading, self._answered_at, self._deadline = reading, time.monotonic(), None
+        # A process loads the library once, so only a new one notices a repaired driver.
+        library_failed = reading["nvml"] not in ("ok", "no-library")
+        if library_failed and self._answered_at - self._started_at > RESTART_AFTER_ERROR_S:
+            self._drop_child()
+
+    def _give_up(self, state: str) -> None:
+        self._drop_child()
+        self._reading = {"nvml": state}
+        self._restart_at = time.monotonic() + RESTART_AFTER_CRASH_S
+
+    def _drop_child(self) -> None:
+        self.close()
+        self._child = None

@@ -1,0 +1,98 @@
+"""The link between a run's supervisors, which ends a failed run while no desktop watches.
+
+A message is one line, "<word> <host> <proof>", where the word is alive, done or stop and the proof
+is an HMAC under the run's secret.
+"""
+
+import contextlib
+import hashlib
+import hmac
+import socket
+import threading
+import time
+from typing import Dict, List, Optional
+
+from .wire import Json
+
+ALIVE_INTERVAL_S = 5.0
+TIMEOUT_S = 1.0
+LAST_WORD_S = 3.0
+
+
+class PeerLink:
+    def __init__(self, host: str, address: str, secret: str) -> None:
+        self._host = host
+        self._secret = secret.encode()
+        self._server = socket.socket()
+        self._server.bind((address, 0))
+        self._server.listen(128)
+        self.port: int = self._server.getsockname()[1]
+        self._peers: List[Json] = []
+        self._heard_at: Dict[str, float] = {}
+        self._ended: Dict[str, str] = {}
+
+    def start(self, peers: List[Json]) -> None:
+        self._peers = [peer for peer in peers if peer["host"] != self._host]
+        threading.Thread(target=self._listen, daemon=True).start()
+        for peer in self._peers:
+            threading.Thread(target=self._keep_telling, args=(peer,), daemon=True).start()
+
+    def stopped_peer(self) -> Optional[str]:
+        return next((host for host, word in list(self._ended.items()) if word == "stop"), None)
+
+    def silent_peer(self, limit_s: float) -> Optional[str]:
+        """A peer that was never heard from does not count: it may just be behind a firewall."""
+        for host, heard_at in list(self._heard_at.items()):
+            if host not in self._ended and time.monotonic() - heard_at > limit_s:
+                return host
+        return None
+
+    def say_last(self, word: str) -> List[threading.Thread]:
+        """Tell every peer, trying for a few seconds. Join the threads before exiting."""
+        until = time.monotonic() + LAST_WORD_S
+
+        def insist(peer: Json) -> None:
+            while not self._tell(peer, word) and time.monotonic() < until:
+                time.sleep(0.2)
+
+        threads = [threading.Thread(target=insist, args=(p,), daemon=True) for p in self._peers]
+        for thread in threads:
+            thread.start()
+        return threads
+
+    def _keep_telling(self, peer: Json) -> None:
+        while peer["host"] not in self._ended:
+            self._tell(peer, "alive")
+            time.sleep(ALIVE_INTERVAL_S)
+
+    def _tell(self, peer: Json, word: str) -> bool:
+        """Return whether there is no point in saying it again."""
+        try:
+            with socket.create_connection((peer["address"], peer["port"]), TIMEOUT_S) as link:
+                link.sendall(self._message(word, self._host))
+        except ConnectionRefusedError:
+            return True
+        except OSError:
+            return False
+        return True
+
+    def _listen(self) -> None:
+        while True:
+            with contextlib.suppress(OSError), self._server.accept()[0] as link:
+                link.settimeout(TIMEOUT_S)
+                self._hear(link.recv(512))
+
+    def _hear(self, message: bytes) -> None:
+        for host in (peer["host"] for peer in self._peers):
+            for word in ("alive", "done", "stop"):
+                if hmac.compare_digest(message, self._message(word, host)):
+                    self._heard_at[host] = time.monotonic()
+                    if word != "alive":
+                        self._ended[host] = word
+
+    def _message(self, word: str, host: str) -> bytes:
+        text = f"{word} {host}".encode()
+        return b"%s %s\n" % (
+            text,
+            hmac.new(self._secret, text, hashlib.sha256).hexdigest().encode(),
+        )

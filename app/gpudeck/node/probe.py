@@ -1,0 +1,119 @@
+"""Streams a sample a second and answers requests, until the desktop goes away."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from typing import Any, Callable, Dict
+
+from . import files, reach, runs
+from .children import Children
+from .cuda import module_version
+from .facts import read_facts
+from .inspection import Inspector
+from .loader import Shipment
+from .nvml_watch import NvmlWatch
+from .sampler import Sampler
+from .starter import Starter
+from .wire import FrameWriter, Json, Refusal, decode
+
+SAMPLE_INTERVAL_S = 1.0
+NVML_WAIT_S = 0.8
+FACTS_INTERVAL_S = 60.0
+# A connection that drops without a word leaves standard input open; the desktop's pings stop.
+SILENCE_LIMIT_S = 45.0
+
+
+class Probe:
+    def __init__(self, shipment: Shipment) -> None:
+        self._machine = machine = shipment.machine()
+        self._writer = FrameWriter(sys.stdout.buffer)
+        self._nvml = NvmlWatch(shipment)
+        self._children = Children()
+        self._heard_at = time.monotonic()
+        self._sample_due = threading.Event()
+        self._facts_due = threading.Event()
+        self._finished = threading.Event()
+        starter = Starter(shipment.sources, self._children)
+        self._methods: Dict[str, Callable[..., Json]] = {
+            "refresh": self._refresh,
+            "inspect": Inspector(machine, shipment.sources, self._children).inspect,
+            "add_file": files.add_file,
+            "listen": reach.listen,
+            "reach": reach.reach,
+            "prepare_run": starter.prepare,
+            "commit_run": starter.commit,
+            "abort_run": starter.abort,
+            "read_run": runs.read_run,
+            "stop_run": runs.stop_run,
+        }
+
+    def run(self) -> None:
+        # Both streams reach the desktop as one, so a stray warning could land inside a frame.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        for loop in (self._stream_samples, self._stream_facts, self._serve_requests):
+            threading.Thread(target=self._run_loop, args=(loop,), daemon=True).start()
+        while not self._finished.wait(5.0):
+            if time.monotonic() - self._heard_at > SILENCE_LIMIT_S:
+                break
+        self._children.kill_all()
+        os._exit(0)  # Other threads may be stuck in a write or on a dead mount.
+
+    def _run_loop(self, loop: Callable[[], None]) -> None:
+        """The probe is of use only whole: when one loop ends, so does the process."""
+        try:
+            loop()
+        except BrokenPipeError:
+            pass
+        except Exception as error:  # noqa: BLE001 - reported to the desktop
+            self._writer.send({"fatal": repr(error)})
+        finally:
+            self._finished.set()
+
+    def _stream_samples(self) -> None:
+        sampler = Sampler(self._machine)
+        driver_before = None
+        while True:
+            began = time.monotonic()
+            self._sample_due.clear()
+            sample = sampler.sample(self._nvml.read(NVML_WAIT_S))
+            self._writer.send({"sample": sample})
+            driver = sample["nvml"], module_version(self._machine)
+            if driver_before not in (None, driver):
+                self._facts_due.set()
+            driver_before = driver
+            if sample["nvml"] != "pending":  # Waiting for NVML has taken the time already.
+                self._sample_due.wait(began + SAMPLE_INTERVAL_S - time.monotonic())
+
+    def _stream_facts(self) -> None:
+        while True:
+            self._facts_due.clear()
+            self._writer.send({"facts": read_facts(self._machine)})
+            self._facts_due.wait(FACTS_INTERVAL_S)
+
+    def _refresh(self) -> Json:
+        """Answer with new facts, and send the next sample at once."""
+        self._sample_due.set()
+        return read_facts(self._machine)
+
+    def _serve_requests(self) -> None:
+        for line in iter(sys.stdin.buffer.readline, b""):
+            self._heard_at = time.monotonic()
+            if line.strip():  # An empty line is a ping.
+                threading.Thread(target=self._answer, args=(decode(line),), daemon=True).start()
+
+    def _answer(self, request: Json) -> None:
+        reply: Dict[str, Any] = {"id": request["id"]}
+        try:
+            reply["result"] = self._methods[request["method"]](**request["arguments"])
+        except (Refusal, OSError) as error:
+            reply["error"] = str(error)
+        except Exception as error:  # noqa: BLE001 - reported to the desktop
+            reply["error"] = repr(error)
+        with contextlib.suppress(BrokenPipeError):
+            self._writer.send({"reply": reply})
+
+
+def main(shipment: Shipment) -> None:
+    Probe(shipment).run()

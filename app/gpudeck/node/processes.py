@@ -1,0 +1,97 @@
+"""Finding and ending a job's processes, by identity and never by name."""
+
+import contextlib
+import os
+import signal
+import time
+from typing import Callable, Dict, Iterable, List, NamedTuple, Optional, Set, Tuple
+
+TAG_VARIABLE = "GPUDECK_RUN_TAG"
+KILL_WAIT_S = 5.0
+
+
+class Process(NamedTuple):
+    """A pid alone can be reused; together with the start time it names one process."""
+
+    pid: int
+    started: int
+
+
+def identify(pid: int) -> Optional[Process]:
+    """Return the live process with this pid. A zombie is not alive."""
+    found = _stat(pid)
+    return found[0] if found else None
+
+
+def is_alive(process: Process) -> bool:
+    return identify(process.pid) == process
+
+
+def send(process: Process, number: int) -> None:
+    if is_alive(process):
+        with contextlib.suppress(OSError):
+            os.kill(process.pid, number)
+
+
+def find_job(tag: str, roots: Iterable[Process]) -> List[Process]:
+    """Find the processes that carry `tag` or are among `roots`, and all their descendants."""
+    entry = os.fsencode(f"{TAG_VARIABLE}={tag}")
+    known = set(roots)
+    children: Dict[int, List[Process]] = {}
+    waiting = []
+    for found in (_stat(int(name)) for name in os.listdir("/proc") if name.isdigit()):
+        if found:
+            process, parent = found
+            children.setdefault(parent, []).append(process)
+            if process in known or entry in _read(process.pid, "environ").split(b"\0"):
+                waiting.append(process)
+    members: Set[Process] = set()
+    while waiting:
+        process = waiting.pop()
+        if process not in members:
+            members.add(process)
+            waiting.extend(children.get(process.pid, ()))
+    return sorted(process for process in members if process.pid != os.getpid())
+
+
+def end_job(
+    tag: str, roots: Iterable[Process], grace_s: float, pause: Callable[[float], None] = time.sleep
+) -> List[Process]:
+    """Send TERM, wait out the grace period, then KILL. Return what survives even that."""
+    known = set(roots)
+    kill_at = time.monotonic() + grace_s
+    warned: Set[Process] = set()
+    while True:
+        members = find_job(tag, known)
+        known.update(members)  # An orphan keeps its place here after it loses its parent.
+        now = time.monotonic()
+        if not members or now > kill_at + KILL_WAIT_S:
+            return members
+        if not warned:  # What starts later may be the job's own clean-up: let it have the grace.
+            warned.update(members)
+            for process in members:
+                send(process, signal.SIGTERM)
+                send(process, signal.SIGCONT)
+        elif now >= kill_at:
+            for process in members:
+                send(process, signal.SIGKILL)
+        pause(0.1)
+
+
+def _stat(pid: int) -> Optional[Tuple[Process, int]]:
+    # The command name, in brackets, can hold anything; the fields after it cannot.
+    fields = _read(pid, "stat").rpartition(b")")[2].split()
+    if len(fields) < 20:
+        return None
+    # A process whose first thread has exited shows as a zombie while its other threads run on.
+    if fields[0] in (b"Z", b"X") and int(fields[17]) <= 1:
+        return None
+    return Process(pid, int(fields[19])), int(fields[1])
+
+
+def _read(pid: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/{name}", "rb") as file:
+            return file.read()
+    except OSError:
+        return b""

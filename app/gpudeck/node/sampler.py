@@ -1,0 +1,116 @@
+"""The readings that change every second."""
+
+import re
+import time
+from typing import Dict, List, Optional, Tuple
+
+from .claims import is_claimed
+from .cuda import kernel_gpus
+from .machine import Machine
+from .wire import Json
+
+GIB = 1 << 30
+# Network and FUSE mounts are left out: statvfs on them can block for ever.
+LOCAL_FILE_SYSTEMS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "overlay"}
+SYSTEM_MOUNTS = ("/boot", "/etc/", "/run/", "/snap/", "/var/lib/", "/var/snap/")
+MOUNT_LIST_LIFE_S = 60.0
+
+
+class Sampler:
+    """Rates are differences between calls, so the first sample has none."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._cpu_ticks: Optional[Tuple[int, int]] = None
+        self._byte_counts: Dict[str, Tuple[int, int]] = {}
+        self._sampled_at = 0.0
+        self._mounts: List[str] = []
+        self._mounts_expire = 0.0
+
+    def sample(self, nvml_reading: Json) -> Json:
+        now = time.monotonic()
+        sample = {
+            **nvml_reading,
+            **self._memory(),
+            "gpus": self._gpus(nvml_reading),
+            "time": time.time(),
+            "monotonic": now,
+            "cpu_pct": self._cpu_pct(),
+            "disks": self._disks(now),
+            "traffic": self._traffic(now - self._sampled_at),
+        }
+        self._sampled_at = now
+        return sample
+
+    def _gpus(self, reading: Json) -> List[Json]:
+        """Take NVML's GPUs, filling in from the kernel what NVML cannot say."""
+        if reading["nvml"] != "ok":
+            error = None if reading["nvml"] == "pending" else "no-driver"
+            return [dict(gpu, error=error) for gpu in kernel_gpus(self._machine)]
+        gpus: List[Json] = reading["gpus"]
+        if not all(gpu.get("name") for gpu in gpus):
+            known = kernel_gpus(self._machine)
+            if len(known) == len(gpus):
+                gpus = [gpu if gpu.get("name") else {**gpu, **k} for gpu, k in zip(gpus, known)]
+        return [dict(gpu, claimed=is_claimed("GPU", gpu.get("uuid") or "")) for gpu in gpus]
+
+    def _cpu_pct(self) -> Optional[float]:
+        ticks = [int(n) for n in self._machine.read("/proc/stat").partition("\n")[0].split()[1:9]]
+        if len(ticks) < 5:
+            return None
+        total, idle = sum(ticks), ticks[3] + ticks[4]
+        before, self._cpu_ticks = self._cpu_ticks, (total, idle)
+        if before is None or total <= before[0]:
+            return None
+        return round(min(100.0, max(0.0, 100 - 100 * (idle - before[1]) / (total - before[0]))), 1)
+
+    def _memory(self) -> Json:
+        kib = dict(
+            re.findall(r"Mem(Total|Available):\s+(\d+)", self._machine.read("/proc/meminfo"))
+        )
+        if len(kib) < 2:
+            return {}
+        total, available = int(kib["Total"]), int(kib["Available"])
+        return {"memory_total_mib": total >> 10, "memory_used_mib": (total - available) >> 10}
+
+    def _disks(self, now: float) -> List[Json]:
+        if now >= self._mounts_expire:
+            self._mounts = parse_local_mounts(self._machine.read("/proc/mounts"))
+            self._mounts_expire = now + MOUNT_LIST_LIFE_S
+        disks = []
+        for mount in self._mounts:
+            try:
+                total, free = self._machine.disk_bytes(mount)
+            except OSError:
+                continue
+            sizes = {"total_gib": round(total / GIB, 1), "free_gib": round(free / GIB, 1)}
+            disks.append({"mount": mount, **sizes})
+        return disks
+
+    def _traffic(self, elapsed_s: float) -> List[Json]:
+        before, self._byte_counts = self._byte_counts, {}
+        traffic = []
+        for line in self._machine.read("/proc/net/dev").splitlines()[2:]:
+            label, _, numbers = line.rpartition(":")
+            name, fields = label.strip(), numbers.split()
+            received, sent = self._byte_counts[name] = int(fields[0]), int(fields[8])
+            if name in before and received >= before[name][0] and sent >= before[name][1]:
+                traffic.append(
+                    {
+                        "interface": name,
+                        "received_bytes_per_s": round((received - before[name][0]) / elapsed_s),
+                        "sent_bytes_per_s": round((sent - before[name][1]) / elapsed_s),
+                    }
+                )
+        return traffic
+
+
+def parse_local_mounts(table: str) -> List[str]:
+    """Pick one mount point for each local file system out of /proc/mounts."""
+    mounts: Dict[str, str] = {}
+    for line in table.splitlines():
+        device, mount, kind = line.split(" ")[:3]
+        if kind in LOCAL_FILE_SYSTEMS and not mount.startswith(SYSTEM_MOUNTS):
+            unescaped = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), mount)
+            mounts.setdefault(device, unescaped)
+    return list(mounts.values())[:16]

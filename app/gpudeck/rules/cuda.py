@@ -1,0 +1,90 @@
+"""Which CUDA runs on which driver, and which compiled code on which GPU.
+
+Driver versions are those for Linux x86_64 in NVIDIA's CUDA Toolkit release notes.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from gpudeck.model.version import Version, parse_version
+
+# The driver that came with each toolkit's first release. Through 10.2 it is also the minimum.
+PAIRED_DRIVER: dict[Version, str] = {
+    (8, 0): "367.48", (9, 0): "384.81", (9, 1): "390.46", (9, 2): "396.26",
+    (10, 0): "410.48", (10, 1): "418.39", (10, 2): "440.33",
+    (11, 0): "450.51.05", (11, 1): "455.23", (11, 2): "460.27.03", (11, 3): "465.19.01",
+    (11, 4): "470.42.01", (11, 5): "495.29.05", (11, 6): "510.39.01", (11, 7): "515.43.04",
+    (11, 8): "520.61.05",
+    (12, 0): "525.60.13", (12, 1): "530.30.02", (12, 2): "535.54.03", (12, 3): "545.23.06",
+    (12, 4): "550.54.14", (12, 5): "555.42.02", (12, 6): "560.28.03", (12, 8): "570.26",
+    (12, 9): "575.51.03",
+    (13, 0): "580.65.06", (13, 1): "590.44.01", (13, 2): "595.45.04",
+}  # fmt: skip
+
+# From 11 on, minor-version compatibility lets a whole major release run on one floor.
+MAJOR_FLOOR = {11: "450.80.02", 12: "525.60.13", 13: "580"}
+
+
+class Fit(Enum):
+    FULL = auto()
+    MINOR_COMPATIBLE = (
+        auto()
+    )  # Compiled kernels run; the newer toolkit's PTX cannot be JIT-compiled.
+    DRIVER_TOO_OLD = auto()
+    UNKNOWN = auto()
+
+
+def minimum_driver(cuda: str) -> str | None:
+    release = _release(cuda)
+    known = filter(None, (MAJOR_FLOOR.get(release[0]), PAIRED_DRIVER.get(release)))
+    return min(known, key=parse_version, default=None)
+
+
+def newest_cuda(driver: str) -> str | None:
+    """The newest release that a driver fully supports, for when NVML cannot be asked."""
+    version = parse_version(driver)
+    fitting = [cuda for cuda, paired in PAIRED_DRIVER.items() if parse_version(paired) <= version]
+    return "{}.{}".format(*max(fitting)) if fitting else None
+
+
+def fit(cuda: str, driver: str, driver_cuda: str | None = None) -> Fit:
+    """`driver_cuda` is what NVML says the driver supports; it covers releases not listed here."""
+    needed = _release(cuda)
+    supported = driver_cuda or newest_cuda(driver)
+    if supported and needed <= _release(supported):
+        return Fit.FULL
+    if floor := minimum_driver(cuda):
+        enough = parse_version(driver) >= parse_version(floor)
+        return Fit.MINOR_COMPATIBLE if enough else Fit.DRIVER_TOO_OLD
+    if driver_cuda is None:
+        return Fit.UNKNOWN
+    return Fit.MINOR_COMPATIBLE if needed[0] == _release(driver_cuda)[0] else Fit.DRIVER_TOO_OLD
+
+
+def supports_forward_compatibility(gpu_name: str) -> bool:
+    """NVIDIA's cuda-compat packages work on data-centre cards and some RTX ones, never GeForce."""
+    return not re.search("GeForce|TITAN", gpu_name, re.IGNORECASE)
+
+
+def build_runs_on(architectures: Iterable[str], capability: tuple[int, int]) -> bool | None:
+    """Say whether code built for `sm_86`, `compute_90` and so on runs on a GPU; None if unknown."""
+    targets = [re.fullmatch(r"(sm|compute)_([0-9]+)([0-9])([af]?)", name) for name in architectures]
+    answers = [
+        _target_runs_on(match[1], (int(match[2]), int(match[3])), match[4], capability)
+        for match in targets
+        if match
+    ]
+    return any(answers) if answers else None
+
+
+def _target_runs_on(kind: str, target: tuple[int, int], suffix: str, gpu: tuple[int, int]) -> bool:
+    if suffix == "a":
+        return gpu == target
+    if kind == "compute" and not suffix:
+        return gpu >= target
+    return gpu[0] == target[0] and gpu[1] >= target[1]
+
+
+def _release(cuda: str) -> Version:
+    return (*parse_version(cuda), 0)[:2]

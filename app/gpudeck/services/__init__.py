@@ -1,0 +1,1 @@
+"""What the window and the commands both use. Only this layer owns threads."""

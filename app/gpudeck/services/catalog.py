@@ -1,0 +1,146 @@
+"""The hosts, environments and profiles in the home folder, kept in step with outside edits."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from gpudeck.model.environment import Environment
+from gpudeck.model.host import Host, Inventory, UnknownName
+from gpudeck.model.mistakes import Invalid, Mistake, check_environment_names, check_profile_names
+from gpudeck.model.profile import Job, Profile, settle_host
+from gpudeck.services.threads import Listeners, join_all, start_thread
+from gpudeck.store.home import Home
+from gpudeck.store.hosts_file import HostsFile
+from gpudeck.store.problems import BadFile, Problem, locate
+from gpudeck.store.shelf import Entry, Shelf
+
+POLL_S = 1.0
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`host_problems` are those of hosts.toml. Each entry carries its own."""
+
+    inventory: Inventory = field(default_factory=Inventory)
+    host_problems: tuple[Problem, ...] = ()
+    environments: Mapping[str, Entry[Environment]] = field(default_factory=dict)
+    profiles: Mapping[str, Entry[Profile]] = field(default_factory=dict)
+
+    def require_inventory(self) -> Inventory:
+        if self.host_problems:
+            raise BadFile(*self.host_problems)
+        return self.inventory
+
+    def mistakes_in(self, value: Profile | Environment) -> list[Mistake]:
+        if isinstance(value, Environment):
+            return check_environment_names(value, self.inventory)
+        return check_profile_names(value, self.inventory, list(self.environments))
+
+    def job(self, name: str, profile: Profile) -> Job:
+        """Look up what a profile names. Raise `Invalid`, or `BadFile` for a broken environment."""
+        if mistakes := self.mistakes_in(profile):
+            raise Invalid(mistakes)
+        named = {profile.environment, *(each.environment for each in profile.host.values())}
+        environments = {name: self.environments[name].require() for name in named if name}
+        hosts = self.inventory.select(profile.hosts)
+        return Job(name, profile, tuple(settle_host(profile, h, environments) for h in hosts))
+
+    def files_naming(self, host: str) -> list[str]:
+        """List the profiles and environments that would break if this host were removed."""
+        rest = Inventory(tuple(each for each in self.inventory.hosts if each.name != host))
+        without = replace(self, inventory=rest)
+        entries: list[Entry[Profile] | Entry[Environment]]
+        entries = [*self.profiles.values(), *self.environments.values()]
+        return [
+            e.name for e in entries if e.value and not e.problems and without.mistakes_in(e.value)
+        ]
+
+
+class Catalog:
+    """After changing a file through `profiles` or `environments`, call `reload`."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.profiles = Shelf(home.profiles, home.lock, Profile, frozenset({"launcher"}))
+        self.environments = Shelf(home.environments, home.lock, Environment)
+        self.changed = Listeners()
+        self.contents = Contents()
+        self._hosts = HostsFile(home)
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._stamps: object = None
+        self.reload()
+
+    def reload(self) -> None:
+        with self._lock:
+            self._stamps = self._read_stamps()
+            contents, self.contents = self.contents, self._load()
+        if contents != self.contents:
+            self.changed.notify()
+
+    def job(self, reference: str) -> Job:
+        """`reference` is a profile's name, or the path of its file."""
+        contents = self.contents
+        entry = contents.profiles.get(reference)
+        if entry is None:
+            path = Path(reference).expanduser()
+            if path.suffix != ".toml" and len(path.parts) == 1 and not path.is_file():
+                raise UnknownName("profile", reference, contents.profiles)
+            entry = _checked(self.profiles.load(path), contents)
+        if entry.problems:
+            raise BadFile(*contents.host_problems, *entry.problems)
+        return contents.job(entry.name, entry.require())
+
+    def save_host(self, host: Host, before: Host | None = None) -> None:
+        self._hosts.save(host, before)
+        self.reload()
+
+    def remove_hosts(self, names: Iterable[str]) -> None:
+        self._hosts.remove(names)
+        self.reload()
+
+    def watch_files(self) -> None:
+        self._threads.append(start_thread("catalog", self._poll))
+
+    def close(self) -> None:
+        self._closing.set()
+        join_all(self._threads)
+
+    def _load(self) -> Contents:
+        try:
+            inventory, problems = self._hosts.load()
+        except BadFile as error:  # A half-typed file must not make every host vanish.
+            inventory, problems = self.contents.inventory, list(error.problems)
+        contents = Contents(inventory, tuple(problems))
+        environments = {e.name: _checked(e, contents) for e in self.environments.load_all()}
+        contents = replace(contents, environments=environments)
+        return replace(
+            contents, profiles={e.name: _checked(e, contents) for e in self.profiles.load_all()}
+        )
+
+    def _poll(self) -> None:
+        while not self._closing.wait(POLL_S):
+            if self._read_stamps() != self._stamps:
+                self.reload()
+
+    def _read_stamps(self) -> dict[Path, tuple[int, ...]]:
+        stamps: dict[Path, tuple[int, ...]] = {}
+        for path in (self.home.hosts, *self.environments.paths(), *self.profiles.paths()):
+            with suppress(OSError):
+                stat = path.stat()
+                stamps[path] = stat.st_mtime_ns, stat.st_size, stat.st_ino
+        return stamps
+
+
+Setting = TypeVar("Setting", Profile, Environment)
+
+
+def _checked(entry: Entry[Setting], contents: Contents) -> Entry[Setting]:
+    if entry.value is None:
+        return entry
+    problems = locate(entry.path, entry.text, contents.mistakes_in(entry.value))
+    return replace(entry, problems=tuple(problems))

@@ -1,0 +1,47 @@
+"""All services, put together over one home folder."""
+
+from typing import Self
+
+from gpudeck.services.catalog import Catalog
+from gpudeck.services.jobs import Jobs
+from gpudeck.services.monitor import Monitor
+from gpudeck.services.preflight import Preflight
+from gpudeck.store.home import Home
+from gpudeck.transport.connector import Connector, NodeConnector
+from gpudeck.transport.ssh_config import SshConfig
+
+
+class Deck:
+    """Connects to no host until asked to. Closing it changes nothing for running jobs."""
+
+    def __init__(self, home: Home, connector: Connector) -> None:
+        self.catalog = Catalog(home)
+        self.monitor = Monitor(connector)
+        self.preflight = Preflight(self.monitor)
+        self.jobs = Jobs(self.catalog, self.monitor)
+
+    @classmethod
+    def open(cls) -> Self:
+        """Use this user's home folder and SSH config."""
+        return cls(Home.locate(), NodeConnector(SshConfig.locate()))
+
+    def keep_current(self) -> None:
+        """Watch every host, file and run from now on, as a window does."""
+        self.catalog.changed.add(self._watch_inventory)
+        self._watch_inventory()
+        self.catalog.watch_files()
+        self.jobs.follow_all()
+
+    def close(self) -> None:
+        self.catalog.close()
+        self.monitor.close()
+        self.jobs.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _watch_inventory(self) -> None:
+        self.monitor.watch_only(self.catalog.contents.inventory.hosts)

@@ -1,0 +1,127 @@
+"""The live status of hosts, and the way to ask them things."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from gpudeck.model.base import Reported
+from gpudeck.model.facts import NodeFacts
+from gpudeck.model.host import Host
+from gpudeck.model.status import HostStatus, KeyOffer
+from gpudeck.services.history import History
+from gpudeck.services.pacing import Turnstile
+from gpudeck.services.threads import Listeners, join_all
+from gpudeck.services.watcher import Watcher
+from gpudeck.transport import known_hosts
+from gpudeck.transport.connector import Connector
+from gpudeck.transport.session import CallError
+
+R = TypeVar("R", bound=Reported)
+
+REFRESH_LIMIT_S = 8.0
+FRESH_SAMPLE_WAIT_S = 1.5
+
+
+class Monitor:
+    def __init__(self, connector: Connector) -> None:
+        self.changed = Listeners()
+        self._connector = connector
+        self._turnstile = Turnstile()
+        self._lock = threading.Lock()
+        self._progress = threading.Condition()
+        self._watchers: dict[str, Watcher] = {}  # Replaced whole, so that readers need no lock.
+        self._retired: list[threading.Thread] = []
+        self._closed = False
+
+    def watch_only(self, hosts: Sequence[Host]) -> None:
+        """Watch exactly these hosts, in this order. Connections that still fit are kept."""
+        with self._lock:
+            self._replace(hosts)
+        self._notify()
+
+    def watch_also(self, hosts: Iterable[Host]) -> None:
+        with self._lock:
+            if new := [host for host in hosts if host.name not in self._watchers]:
+                self._replace([*(status.host for status in self.statuses()), *new])
+
+    def statuses(self) -> tuple[HostStatus, ...]:
+        return tuple(watcher.status for watcher in self._watchers.values())
+
+    def status(self, name: str) -> HostStatus | None:
+        watcher = self._watchers.get(name)
+        return watcher.status if watcher else None
+
+    def history(self, name: str) -> History:
+        watcher = self._watchers.get(name)
+        return watcher.history if watcher else History()
+
+    def settle(self, hosts: Sequence[Host], timeout_s: float) -> list[HostStatus]:
+        """Watch these hosts, and wait until each has answered or failed, or the time is up."""
+        self.watch_also(hosts)
+
+        def current() -> list[HostStatus]:
+            return [self.status(host.name) or HostStatus(host) for host in hosts]
+
+        self._wait_for(lambda: all(status.settled for status in current()), timeout_s)
+        return current()
+
+    def refresh(self, name: str) -> None:
+        """Bring a host's facts and sample up to this moment. Raise `CallError` if it is offline."""
+        watcher, asked_at = self._watchers.get(name), time.time()
+        facts = self.call(name, "refresh", NodeFacts, REFRESH_LIMIT_S)
+        if watcher:
+            watcher.update(facts=facts)
+            self._wait_for(
+                lambda: (watcher.status.sampled_at or 0) >= asked_at, FRESH_SAMPLE_WAIT_S
+            )
+
+    def call(
+        self, name: str, method: str, answer: type[R], timeout_s: float, /, **arguments: object
+    ) -> R:
+        watcher = self._watchers.get(name)
+        session = watcher.session if watcher else None
+        if session is None:
+            raise CallError("It is not connected.")
+        return session.call(method, answer, timeout_s, **arguments)
+
+    def reconnect(self, name: str) -> None:
+        if watcher := self._watchers.get(name):
+            watcher.reconnect()
+
+    def trust(self, offer: KeyOffer) -> None:
+        """Add an approved key to known_hosts. Raise `ConnectError` if that cannot be written."""
+        known_hosts.trust(offer)
+        for status in self.statuses():
+            if status.key_offer == offer:
+                self.reconnect(status.name)
+
+    def close(self) -> None:
+        self.watch_only(())
+        self._closed = True
+        self._notify()
+        join_all(self._retired)
+
+    def _replace(self, hosts: Sequence[Host]) -> None:
+        old, new = dict(self._watchers), {}
+        for host in () if self._closed else hosts:
+            if host.name in old and old[host.name].status.host.connects_like(host):
+                new[host.name] = old.pop(host.name)
+                new[host.name].update(host=host)
+            else:
+                new[host.name] = Watcher(host, self._connector, self._turnstile, self._notify)
+        self._watchers = new
+        for watcher in old.values():
+            watcher.close()
+        self._retired = [
+            t for t in (*self._retired, *(w.thread for w in old.values())) if t.is_alive()
+        ]
+
+    def _wait_for(self, condition: Callable[[], bool], timeout_s: float) -> None:
+        with self._progress:
+            self._progress.wait_for(lambda: self._closed or condition(), timeout_s)
+
+    def _notify(self) -> None:
+        with self._progress:
+            self._progress.notify_all()
+        self.changed.notify()

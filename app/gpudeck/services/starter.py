@@ -1,0 +1,116 @@
+"""Starts a plan on all of its hosts, or on none."""
+
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gpudeck.checks.connection import start_failed
+from gpudeck.model.base import Reported
+from gpudeck.model.finding import Finding
+from gpudeck.model.plan import HostPlan, Plan
+from gpudeck.model.profile import Job
+from gpudeck.model.run import Part
+from gpudeck.model.sample import GpuUse
+from gpudeck.services.monitor import Monitor
+from gpudeck.services.orders import process_order
+from gpudeck.services.threads import for_each
+from gpudeck.store.problems import BadFile
+from gpudeck.store.runs import RunStore
+from gpudeck.transport.session import CallError, Done
+
+PREPARE_LIMIT_S = 120.0
+COMMIT_LIMIT_S = 20.0
+
+
+class _Prepared(Reported):
+    """`port` is where the host's supervisor listens for its peers."""
+
+    folder: str
+    port: int | None
+
+
+@dataclass(frozen=True)
+class Started:
+    """`run` is None if nothing started. With `failures` too, it did and has been told to stop."""
+
+    run: str | None
+    failures: tuple[Finding, ...] = ()
+
+
+class Start:
+    """One attempt. First every host does all that can fail; only then does any start a process."""
+
+    def __init__(self, monitor: Monitor, store: RunStore, job: Job, plan: Plan) -> None:
+        self._monitor, self._store, self._job, self._plan = monitor, store, job, plan
+        self._id = f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+        self._secret = secrets.token_hex(16)
+        self._prepared: dict[str, _Prepared] = {}
+
+    def run(self) -> Started:
+        if failures := tuple(filter(None, for_each(self._plan.hosts, self._prepare))):
+            for_each(self._prepared, self._abort)
+            return Started(None, failures)
+        parts, grace_s = map(self._part, self._plan.hosts), self._job.profile.stop_grace_s
+        try:
+            # Before the commit, so that no job ever runs without a record of it.
+            self._store.add(self._id, self._job.name, time.time(), grace_s, parts)
+        except BadFile:
+            for_each(self._prepared, self._abort)
+            raise
+        if failures := tuple(filter(None, for_each(self._prepared, self._commit))):
+            self._store.request_stop(self._id, time.time())
+        return Started(self._id, failures)
+
+    def _prepare(self, host: HostPlan) -> Finding | None:
+        profile = self._job.profile
+        # A GPU that was busy when planned is in the plan by force, and is not ours to claim.
+        gpus = [gpu for gpu in host.placement.gpus if gpu.uuid and gpu.use is GpuUse.FREE]
+        claims = [("GPU", gpu.uuid) for gpu in gpus]
+        if host is self._plan.hosts[0] and profile.port == "auto":
+            claims.append(("port", str(self._plan.port)))
+        order = {
+            "run": self._id,
+            "host": host.host,
+            "secret": self._secret,
+            "address": self._address(host),
+            "claims": claims,
+            "grace_s": profile.stop_grace_s,
+            "silence_s": profile.peer_silence_s,
+            "processes": [process_order(process) for process in host.processes],
+        }
+        run_dir = next(part.host.run_dir for part in self._job.hosts if part.host.name == host.host)
+        try:
+            self._prepared[host.host] = self._monitor.call(
+                host.host, "prepare_run", _Prepared, PREPARE_LIMIT_S, order=order, run_dir=run_dir
+            )
+        except CallError as error:
+            return start_failed(host.host, str(error))
+        return None
+
+    def _commit(self, name: str) -> Finding | None:
+        peers = [
+            {"host": host.host, "address": self._address(host), "port": port}
+            for host in self._plan.hosts
+            if (port := self._prepared[host.host].port)
+        ]
+        folder = self._prepared[name].folder
+        try:
+            self._monitor.call(name, "commit_run", Done, COMMIT_LIMIT_S, folder=folder, peers=peers)
+        except CallError as error:
+            return start_failed(name, str(error))
+        return None
+
+    def _abort(self, name: str) -> None:
+        with suppress(CallError):  # A supervisor that loses its probe gives up by itself.
+            folder = self._prepared[name].folder
+            self._monitor.call(name, "abort_run", Done, COMMIT_LIMIT_S, folder=folder)
+
+    def _address(self, host: HostPlan) -> str | None:
+        endpoint = host.placement.endpoint
+        return endpoint.ip if endpoint and len(self._plan.hosts) > 1 else None
+
+    def _part(self, host: HostPlan) -> Part:
+        gpus = tuple(gpu.index for gpu in host.placement.gpus)
+        folder = self._prepared[host.host].folder
+        return Part(host.host, folder, len(host.processes), host.placement.ranks, gpus)

@@ -1,0 +1,1 @@
+"""The TOML files and the SQLite database in the home folder."""

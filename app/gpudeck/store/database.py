@@ -1,0 +1,105 @@
+"""The SQLite file that windows and commands share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from gpudeck.store.problems import BadFile, Problem
+
+BUSY_WAIT_S = 10.0
+
+# Step N takes the file from `user_version` N to N + 1. A released step is never edited.
+MIGRATIONS = (
+    """
+    CREATE TABLE runs (
+        id TEXT PRIMARY KEY, profile TEXT NOT NULL, number INTEGER NOT NULL,
+        started REAL NOT NULL, grace_s INTEGER NOT NULL, stop_requested REAL);
+    CREATE TABLE parts (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, host TEXT NOT NULL,
+        folder TEXT NOT NULL, processes INTEGER NOT NULL,
+        first_rank INTEGER NOT NULL, ranks INTEGER NOT NULL, gpus TEXT NOT NULL,
+        state TEXT NOT NULL DEFAULT 'starting', outcome TEXT, reason TEXT NOT NULL DEFAULT '',
+        ended REAL, left_pids TEXT NOT NULL DEFAULT '[]', finished INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (run, host));
+    CREATE TABLE offsets (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, host TEXT NOT NULL,
+        process INTEGER NOT NULL, read_to INTEGER NOT NULL, PRIMARY KEY (run, host, process));
+    CREATE TABLE lines (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        time REAL NOT NULL, host TEXT NOT NULL, process INTEGER NOT NULL, text TEXT NOT NULL,
+        redrawn INTEGER NOT NULL);
+    CREATE INDEX lines_of_run ON lines (run);
+    CREATE TABLE points (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        host TEXT NOT NULL, process INTEGER NOT NULL, time REAL NOT NULL, step INTEGER,
+        rate REAL, unit TEXT, loss, per_rank INTEGER NOT NULL);
+    CREATE INDEX points_of_run ON points (run);
+    CREATE TABLE utilization (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, host TEXT NOT NULL,
+        time INTEGER NOT NULL, pct REAL NOT NULL, PRIMARY KEY (run, host, time)) WITHOUT ROWID
+    """,
+)
+
+
+class Database:
+    """Safe from any thread. Reads have their own connection, so they never wait for a writer."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._write_lock, self._read_lock = threading.Lock(), threading.Lock()
+        with self._reporting():
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            path.touch(mode=0o600)
+            self._writer, self._reader = self._connect(), self._connect()
+        try:
+            self._migrate()
+        except BadFile:
+            self.close()
+            raise
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        with self._read_lock, self._reporting():
+            return self._reader.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._write_lock, self._reporting(), self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._writer.close()
+            self._reader.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, BUSY_WAIT_S, isolation_level=None, check_same_thread=False
+        )
+        connection.row_factory = sqlite3.Row
+        return connection
+
+    def _migrate(self) -> None:
+        # Two processes that switch a new file to WAL at once fail without waiting for each other.
+        with self._reporting(), filelock.FileLock(f"{self._path}.lock", timeout=BUSY_WAIT_S):
+            version = self.query("PRAGMA user_version")[0][0]
+            if version > len(MIGRATIONS):
+                raise BadFile(Problem(self._path, "A newer GPU Deck wrote it. Upgrade this one."))
+            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+                self._writer.execute(f"PRAGMA {pragma}")
+            for reached, step in enumerate(MIGRATIONS[version:], start=version + 1):
+                self._writer.executescript(
+                    f"BEGIN; {step}; PRAGMA user_version = {reached}; COMMIT"
+                )
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise BadFile(Problem(self._path, f"The database cannot be used: {error}.")) from error

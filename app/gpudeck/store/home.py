@@ -1,0 +1,46 @@
+"""Where things are kept."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Home:
+    config: Path
+    data: Path
+
+    @classmethod
+    def locate(cls) -> "Home":
+        if folder := os.environ.get("GPUDECK_HOME"):
+            return cls.at(Path(folder).expanduser().absolute())
+        return cls(
+            platformdirs.user_config_path("gpudeck", appauthor=False),
+            platformdirs.user_data_path("gpudeck", appauthor=False),
+        )
+
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        return cls(folder, folder)
+
+    @property
+    def hosts(self) -> Path:
+        return self.config / "hosts.toml"
+
+    @property
+    def environments(self) -> Path:
+        return self.config / "environments"
+
+    @property
+    def profiles(self) -> Path:
+        return self.config / "profiles"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "gpudeck.db"
+
+    @property
+    def lock(self) -> Path:
+        return self.data / ".edit.lock"

@@ -1,0 +1,71 @@
+"""hosts.toml."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from gpudeck.model.host import Host, Inventory, UnknownName, suggest
+from gpudeck.model.mistakes import Invalid, Mistake, validate
+from gpudeck.store.home import Home
+from gpudeck.store.problems import BadFile, Problem, locate
+from gpudeck.store.toml_file import apply_changes, edit_toml, read_toml, subtable
+
+_NOT_A_TABLE = "Each host is a table of its own, such as [hosts.ws01]."
+
+
+@dataclass(frozen=True)
+class HostsFile:
+    home: Home
+
+    def load(self) -> tuple[Inventory, list[Problem]]:
+        """A faulty entry costs only itself. Raise `BadFile` if the whole file is unreadable."""
+        path = self.home.hosts
+        if not path.exists():
+            return Inventory(), []
+        file = read_toml(path)
+        entries = file.data.pop("hosts", {})
+        if not isinstance(entries, dict):
+            raise BadFile(*locate(path, file.text, [Mistake(("hosts",), _NOT_A_TABLE)]))
+        unknown = [Mistake((key,), f"Unknown key.{suggest(key, ['hosts'])}") for key in file.data]
+        hosts, problems = [], locate(path, file.text, unknown)
+        for name, entry in entries.items():
+            try:
+                hosts.append(_parse_host(name, entry))
+            except Invalid as error:
+                problems += locate(path, file.text, error.mistakes, under=("hosts", name))
+        return Inventory(tuple(hosts)), problems
+
+    def save(self, host: Host, before: Host | None = None) -> None:
+        """Add a host, or with `before`, change it."""
+        with edit_toml(self.home.hosts, self.home.lock) as document:
+            self.load()
+            hosts = subtable(document, "hosts", holds_tables=True)
+            if before is None and host.name in hosts:
+                raise Invalid([Mistake(("name",), f"There already is a host '{host.name}'.")])
+            known = _keys(before) if before and host.name in hosts else {}
+            apply_changes(subtable(hosts, host.name), known, _keys(host))
+
+    def remove(self, names: Iterable[str]) -> None:
+        with edit_toml(self.home.hosts, self.home.lock) as document:
+            self.load()
+            hosts = document.get("hosts", {})
+            for name in names:
+                if name not in hosts:
+                    raise UnknownName("host", name, hosts)
+                del hosts[name]
+
+
+def _parse_host(name: str, entry: object) -> Host:
+    if not isinstance(entry, dict):
+        raise Invalid([Mistake((), _NOT_A_TABLE)])
+    if "name" in entry:
+        raise Invalid([Mistake(("name",), "A host is named by its table. Did you mean 'address'?")])
+    for key, value in entry.items():
+        if isinstance(value, dict) and key not in Host.model_fields:
+            hint = f'A name with dots needs quotes, as in [hosts."{name}.{key}"].'
+            raise Invalid([Mistake((key,), hint)])
+    return validate(Host, {"name": name, **entry})
+
+
+def _keys(host: Host) -> dict[str, Any]:
+    return host.model_dump(exclude={"name"}, exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""Starts the probe on a node, over SSH or locally, and speaks to it."""

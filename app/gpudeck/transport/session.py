@@ -1,0 +1,169 @@
+"""A conversation with one running probe."""
+
+import itertools
+import json
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from gpudeck.model.base import NodeText, Reported, plain_text
+from gpudeck.model.facts import NodeFacts
+from gpudeck.model.host import Host
+from gpudeck.model.sample import Sample
+from gpudeck.transport.shipment import NO_PYTHON, READY, start_script
+from gpudeck.transport.stream import ConnectError, Resources, Stream
+
+MARKER = b"\x1eGPUDECK "
+LARGEST_FRAME = 8 << 20
+POLL_S = 0.5
+WRITE_LIMIT_S = 10.0
+R = TypeVar("R", bound=Reported)
+
+
+class CallError(Exception):
+    """A request got no usable answer. It may or may not have been carried out."""
+
+
+class Done(Reported):
+    """The answer to a request that returns nothing."""
+
+
+class _Reply(Reported):
+    id: int
+    result: dict[str, Any] | None = None
+    error: NodeText | None = None
+
+
+class Frame(Reported):
+    sample: Sample | None = None
+    facts: NodeFacts | None = None
+    reply: _Reply | None = None
+    fatal: NodeText | None = None
+
+
+class Session:
+    """One thread calls `start`, then `read` for as long as it lives. Any thread may `call`."""
+
+    def __init__(self, stream: Stream, resources: Resources) -> None:
+        self._stream = stream
+        self._resources = resources
+        self._buffer = bytearray()
+        self._last_noise = ""
+        self._write_lock = threading.Lock()
+        self._ids = itertools.count()
+        self._calls: dict[int, Future[_Reply | None]] = {}
+        stream.settimeout(POLL_S)
+        resources.add(self._fail_calls)
+
+    def start(self, host: Host, shipment: bytes) -> None:
+        self._write(start_script(host.python))
+        while True:
+            for line in self._read_lines():
+                if line.rstrip().endswith(READY):
+                    self._write(shipment)
+                    return
+                if line.rstrip().endswith(NO_PYTHON):
+                    looked = f" at {host.python}" if host.python else ""
+                    fix = "Install python3 there, or give the host the path of a Python."
+                    raise ConnectError(f"It has no Python 3.6 or newer{looked}.", fix, lasting=True)
+                self._note_noise(line)
+
+    def read(self) -> list[Frame]:
+        """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""
+        frames = []
+        for line in self._read_lines():
+            _, marker, body = line.partition(MARKER)
+            if not marker:
+                self._note_noise(line)
+                continue
+            frame = _parse(body)
+            if frame.fatal:
+                raise ConnectError(f"The probe failed: {frame.fatal}", lasting=True)
+            if frame.reply is None:
+                frames.append(frame)
+            elif call := self._calls.pop(frame.reply.id, None):
+                call.set_result(frame.reply)
+        return frames
+
+    def ping(self) -> None:
+        """Tell the probe that we are still here."""
+        self._write(b"\n")
+
+    def call(self, method: str, answer: type[R], timeout_s: float, **arguments: object) -> R:
+        number = next(self._ids)
+        call = self._calls[number] = Future[_Reply | None]()
+        request = {"id": number, "method": method, "arguments": arguments}
+        try:
+            self._write(json.dumps(request, ensure_ascii=False).encode(errors="replace") + b"\n")
+            reply = call.result(timeout_s)
+        except ConnectError:
+            reply = None
+        except TimeoutError:
+            raise CallError(f"No answer came within {timeout_s:.0f} s.") from None
+        finally:
+            self._calls.pop(number, None)
+        if reply is None or reply.error:
+            raise CallError(reply.error if reply else "The connection was lost.")
+        try:
+            return answer.model_validate(reply.result)
+        except ValidationError:
+            raise CallError("The answer was not understood.") from None
+
+    def _read_lines(self) -> list[bytes]:
+        try:
+            chunk = self._stream.recv(1 << 16)
+        except TimeoutError:
+            chunk = None
+        except OSError:
+            chunk = b""
+        if chunk == b"" or self._resources.closed.is_set():
+            self._note_noise(bytes(self._buffer))
+            last = f" Its last words: {self._last_noise}" if self._last_noise else ""
+            raise ConnectError(f"The connection closed.{last}")
+        self._buffer += chunk or b""
+        if len(self._buffer) > LARGEST_FRAME:
+            raise ConnectError("It sent a message of more than 8 MB.")
+        if b"\n" not in (chunk or b""):
+            return []
+        *lines, rest = bytes(self._buffer).split(b"\n")
+        self._buffer = bytearray(rest)
+        if lines[-1].startswith(MARKER):
+            self._last_noise = ""
+        return lines
+
+    def _note_noise(self, line: bytes) -> None:
+        if line.strip() and MARKER not in line:
+            self._last_noise = plain_text(line[:200].decode(errors="replace"))
+
+    def _write(self, data: bytes) -> None:
+        """A write that fails may have left half a message, so it ends the connection."""
+        with self._write_lock:
+            deadline = time.monotonic() + WRITE_LIMIT_S
+            while data and time.monotonic() < deadline and not self._resources.closed.is_set():
+                try:
+                    data = data[self._stream.send(data) :]
+                except TimeoutError:
+                    continue
+                except (OSError, EOFError):
+                    break
+        if data:
+            self._resources.close()
+            raise ConnectError("The connection closed.")
+
+    def _fail_calls(self) -> None:
+        for number in list(self._calls):
+            if call := self._calls.pop(number, None):
+                call.set_result(None)
+
+
+def _parse(body: bytes) -> Frame:
+    try:
+        return Frame.model_validate_json(body.decode(errors="replace"))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise ConnectError(
+            f"It sent something unreadable ({plain_text(where[:80]) or 'not JSON'})."
+        ) from None
