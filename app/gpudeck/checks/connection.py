@@ -25,7 +25,7 @@ def check_connection(status: HostStatus) -> list[Finding]:
             hosts=(status.name,),
             title=title,
             message=f"{status.name}: {status.detail or title + '.'}",
-            evidence={"state": status.state, "age_s": status.age_s},
+            evidence={"state": status.state},
             fix=status.fix or f"Try `ssh {status.name}` in a terminal.",
         )
     ]

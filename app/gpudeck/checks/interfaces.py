@@ -66,7 +66,7 @@ def wrong_interface(
 
 
 def check_interface_variable(node: Node, name: str, value: str, has_peers: bool) -> list[Finding]:
-    """Check a variable with which the user overrules the launcher's choice of interface."""
+    """Check a variable with which the user overrules the launcher's choice."""
     if name == "NCCL_SOCKET_IFNAME":
         picked: list[Interface | None] = list(networks.nccl_picks(value, node.facts)[:1]) or [None]
     else:
@@ -105,9 +105,8 @@ def check_hostname(node: Node, severity: Severity) -> list[Finding]:
             severity=severity,
             hosts=(node.name,),
             title="Name resolves to loopback",
-            message=f"On {node.name}, the name {facts.hostname} resolves to {address}. Gloo and MPI "
-            "give that address to their peers unless they are told an interface, so multi-node "
-            "jobs started by hand hang. Jobs launched from here are told one.",
+            message=f"{node.name} resolves its own name to {address}. Multi-node jobs started by "
+            "hand can hang on that. Those launched from here are given an interface, and do not.",
             evidence={"hostname": facts.hostname, "address": str(address)},
             fix=f"In /etc/hosts, give {facts.hostname} "
             f"{link.address.ip if link else 'its network address'} in place of {address}.",

@@ -142,7 +142,7 @@ class Judge:
         elif answer is not None and placement.endpoint:
             needed = self.connects or part.interface != "auto"
             findings = check_reach(node, placement.endpoint, answer, self._common.get(name), needed)
-            yield Verdict(Topic.REACH, name, f"Reached at {placement.endpoint.ip}", tuple(findings))
+            yield Verdict(Topic.REACH, name, "Reached by peers", tuple(findings))
 
     def _port(self, node: Node) -> Verdict:
         if node.name != self.plan.hosts[0].host:
@@ -165,7 +165,7 @@ class Judge:
             yield Verdict(Topic.FILES, name, "Skipped: no environment", skipped=True)
         else:
             files = software.check_files(name, inspection, self.job.command)
-            summary = "Folder and script found" if inspection.script_exists else "Folder found"
+            summary = "Script found" if inspection.script_exists else "Folder found"
             yield Verdict(Topic.FILES, name, summary, tuple(files))
 
 

@@ -15,12 +15,11 @@ NO_DISPLAY = (
 
 def open_window() -> int:
     _require_display()
-    from gpudeck.gui.application import run_window
+    from gpudeck.gui.application import run_window, start_qt
 
+    start_qt(NO_DISPLAY)
     with Deck.open() as deck:
-        return run_window(
-            deck, NO_DISPLAY, open_demo=_start_demo if sys.platform == "linux" else None
-        )
+        return run_window(deck, open_demo=_start_demo if sys.platform == "linux" else None)
 
 
 def open_demo() -> int:
@@ -28,10 +27,11 @@ def open_demo() -> int:
         raise UsageError("The simulated lab runs node code on this computer, so it needs Linux.")
     _require_display()
     from gpudeck.demo.lab import simulated_lab
-    from gpudeck.gui.application import run_window
+    from gpudeck.gui.application import run_window, start_qt
 
+    start_qt(NO_DISPLAY)
     with simulated_lab() as deck:
-        return run_window(deck, NO_DISPLAY, badge="Simulated lab")
+        return run_window(deck, badge="Simulated lab")
 
 
 def _require_display() -> None:

@@ -47,6 +47,7 @@ class SimulatedHost:
         return {
             **{key: getattr(self, key) for key in ("name", "driver", "cuda", "flaky")},
             "library": self.library or self.driver,
+            "number": number,
             "since": time.time(),
             "cores": 32,
             "memory_gib": 256,

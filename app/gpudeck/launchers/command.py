@@ -23,7 +23,7 @@ def plan_command(layout: Layout, index: int) -> Iterator[Process]:
 
 
 LAUNCHER = Launcher(
-    summary="The command as it is, on each host",
+    summary="As it is, on each host",
     plan_host=plan_command,
     python=lambda command: command.python,
     process_per_gpu=False,

@@ -30,7 +30,9 @@ class Layout:
     def leader_address(self) -> str:
         leader = self.placements[0]
         address = leader.endpoint.ip if leader.endpoint else None
-        return address or self.nodes[leader.host].facts.hostname
+        # Only a forced launch gets past a leader whose interface has no address.
+        link = networks.routed_link(self.nodes[leader.host].facts)
+        return address or (str(link.address.ip) if link else "127.0.0.1")
 
 
 def place(job: Job, nodes: Mapping[str, Node], process_per_gpu: bool) -> Layout:

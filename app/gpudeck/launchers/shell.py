@@ -8,6 +8,11 @@ from gpudeck.model.variables import parse_value
 
 
 def shell_lines(process: Process) -> list[str]:
+    start = f"cd {_path(process.workdir)} && {shlex.join(process.argv)}"
+    return [*environment_lines(process), start]
+
+
+def environment_lines(process: Process) -> list[str]:
     activation = process.activation
     lines = (activation.setup or "").strip().splitlines()
     if activation.venv:
@@ -27,7 +32,7 @@ def shell_lines(process: Process) -> list[str]:
         if position == 0 or refers:
             lines.append("export")
         lines[-1] += f" {name}={_value(value)}"
-    return [*lines, f"cd {_path(process.workdir)} && {shlex.join(process.argv)}"]
+    return lines
 
 
 def _path(path: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, StrictInt
 
@@ -14,7 +14,6 @@ from gpudeck.model.host import Host
 from gpudeck.model.variables import Assignment, Variables
 
 LauncherName = Literal["torchrun", "command"]
-LAUNCHER_NAMES: tuple[str, ...] = get_args(LauncherName)
 GpuChoice = int | Literal["free"] | tuple[int, ...]
 
 
@@ -82,6 +81,11 @@ class Profile(Written):
     peer_silence_s: StrictInt = Field(default=600, ge=15)
     variables: Variables = Field(default_factory=dict)
     host: dict[Name, HostOverride] = Field(default_factory=dict)
+
+    @property
+    def environments(self) -> set[str]:
+        named = (self.environment, *(override.environment for override in self.host.values()))
+        return {name for name in named if name}
 
 
 @dataclass(frozen=True)

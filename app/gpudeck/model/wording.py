@@ -56,3 +56,11 @@ def figure(value: float | None) -> str:
 def short_gpu_name(name: str | None) -> str:
     words = (name or "GPU").split()
     return " ".join(w for w in words if w not in ("NVIDIA", "GeForce", "Generation")) or "GPU"
+
+
+def ranks(numbers: range) -> str:
+    return (
+        f"rank {numbers.start}"
+        if len(numbers) == 1
+        else f"ranks {numbers.start}–{numbers.stop - 1}"
+    )

@@ -43,8 +43,7 @@ class Contents:
         """Look up what a profile names. Raise `Invalid`, or `BadFile` for a broken environment."""
         if mistakes := self.mistakes_in(profile):
             raise Invalid(mistakes)
-        named = {profile.environment, *(each.environment for each in profile.host.values())}
-        environments = {name: self.environments[name].require() for name in named if name}
+        environments = {each: self.environments[each].require() for each in profile.environments}
         hosts = self.inventory.select(profile.hosts)
         return Job(name, profile, tuple(settle_host(profile, h, environments) for h in hosts))
 

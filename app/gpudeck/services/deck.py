@@ -6,6 +6,7 @@ from gpudeck.services.catalog import Catalog
 from gpudeck.services.jobs import Jobs
 from gpudeck.services.monitor import Monitor
 from gpudeck.services.preflight import Preflight
+from gpudeck.services.threads import Tasks
 from gpudeck.store.home import Home
 from gpudeck.transport.connector import Connector, NodeConnector
 from gpudeck.transport.ssh_config import SshConfig
@@ -19,6 +20,7 @@ class Deck:
         self.monitor = Monitor(connector)
         self.preflight = Preflight(self.monitor)
         self.jobs = Jobs(self.catalog, self.monitor)
+        self.tasks = Tasks()
 
     @classmethod
     def open(cls) -> Self:
@@ -35,6 +37,7 @@ class Deck:
     def close(self) -> None:
         self.catalog.close()
         self.monitor.close()
+        self.tasks.close()
         self.jobs.close()
 
     def __enter__(self) -> Self:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from gpudeck.model.host import UnknownName
 from gpudeck.model.preflight import Report
@@ -16,7 +17,7 @@ from gpudeck.services.monitor import Monitor
 from gpudeck.services.starter import Start, Started
 from gpudeck.services.threads import Listeners, for_each, join_all, start_thread
 from gpudeck.store.database import Database
-from gpudeck.store.problems import BadFile
+from gpudeck.store.problems import BadFile, Problem
 from gpudeck.store.runs import RunStore
 from gpudeck.transport.session import CallError
 
@@ -104,6 +105,13 @@ class Jobs:
             if not reachable or time.monotonic() > deadline:
                 break
         return self.get(run_id)
+
+    def export_log(self, run_id: str, path: Path) -> None:
+        try:
+            with path.open("w", encoding="utf-8") as file:
+                file.writelines(f"{line.as_text()}\n" for _, line in self.store.lines(run_id))
+        except OSError as error:
+            raise BadFile(Problem(path, f"It cannot be written: {error.strerror}.")) from None
 
     def follow_all(self) -> None:
         """Keep `known` current in the background, with runs that other processes start too."""

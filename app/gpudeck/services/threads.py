@@ -53,3 +53,17 @@ def for_each(items: Iterable[T], work: Callable[[T], R]) -> list[R]:
         raise
     pool.shutdown()
     return results
+
+
+class Tasks:
+    """One-off work for a front end that must not wait. Call from one thread."""
+
+    def __init__(self) -> None:
+        self._threads: list[threading.Thread] = []
+
+    def start(self, work: Callable[[], object]) -> None:
+        running = [thread for thread in self._threads if thread.is_alive()]
+        self._threads = [*running, start_thread("task", work)]
+
+    def close(self) -> None:
+        join_all(self._threads)

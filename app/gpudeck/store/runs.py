@@ -110,13 +110,15 @@ class RunStore:
 
     def last_lines(
         self, run: str, after: int, limit: int, host: str | None, search: str
-    ) -> list[tuple[int, LogLine]]:
-        """List the last lines past `after` that are from `host` and contain `search`."""
+    ) -> tuple[int, list[LogLine]]:
+        """Return the id to go on from, and the last lines from `host` that contain `search`."""
+        newest = self.database.query("SELECT max(id) FROM lines WHERE run = ?", (run,))[0][0] or 0
         clause = (
-            "run = ? AND id > ? AND host = coalesce(?, host) AND instr(lower(text), lower(?)) "
-            "ORDER BY id DESC LIMIT ?"
+            "run = ? AND id > ? AND id <= ? AND host = coalesce(?, host) "
+            "AND instr(lower(text), lower(?)) ORDER BY id DESC LIMIT ?"
         )
-        return self._lines(clause, run, after, host, search, limit)[::-1]
+        found = self._lines(clause, run, after, newest, host, search, limit)
+        return newest, [line for _, line in reversed(found)]
 
     def _lines(self, clause: str, *parameters: object) -> list[tuple[int, LogLine]]:
         sql = f"SELECT id, time, host, process, text, redrawn FROM lines WHERE {clause}"

@@ -108,5 +108,5 @@ class SimulatedNvml:
         for pid in filter(str.isdigit, os.listdir("/proc")):
             variables = "\0" + Machine().read(f"/proc/{pid}/environ")
             if home in variables and TAG_VARIABLE in variables:
-                return {"pid": int(pid), "load": 0.88, "memory": 0.6}
+                return {"pid": int(pid), "load": 0.95 - self._host["number"] / 25, "memory": 0.6}
         return None

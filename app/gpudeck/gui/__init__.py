@@ -1,0 +1,1 @@
+"""The window: one sub-package for each page, and one bridge to the services."""

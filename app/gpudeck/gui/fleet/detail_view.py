@@ -1,0 +1,95 @@
+"""The panel that shows all about one host."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame
+
+from gpudeck.gui import marks
+from gpudeck.gui.fleet.describe import last_seen, system_line
+from gpudeck.gui.fleet.detail_tables import SECTIONS
+from gpudeck.gui.fleet.host_actions import HostActions
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
+from gpudeck.gui.widgets.finding import FindingView
+from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row, rule, scrolling
+from gpudeck.gui.widgets.table import Table
+from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
+from gpudeck.model.finding import Cause
+from gpudeck.services.fleet import HostHealth
+from gpudeck.services.history import History
+
+if TYPE_CHECKING:
+    from gpudeck.gui.fleet.history_view import HistoryView
+
+
+class DetailView(QFrame):
+    closed = Signal()
+
+    def __init__(self, actions: HostActions) -> None:
+        super().__init__()
+        self.setProperty("kind", "side-panel")
+        self.setFixedWidth(376)
+        self.host: HostHealth | None = None
+        self._actions = actions
+        self._name, self._state = ElidedLabel(size=18, bold=True), MarkLabel(12)
+        self._about = Label(size=12, tone=Tone.MUTED, wrap=True)
+        self._findings, self._history_slot = column(), column()
+        self.tables = {
+            each.title: Table(each.columns, headed=any(c.title for c in each.columns))
+            for each in SECTIONS
+        }
+        self._sections = {
+            title: panel(column(rule(), Label(title, bold=True), table, spacing=8))
+            for title, table in self.tables.items()
+        }
+        edit = icon_button("pencil-outline", "Edit host", lambda: actions.edit(self._name.text()))
+        more = icon_button("dots-horizontal", "More")
+        attach_menu(more, lambda: actions.menu(self._name.text()))
+        close = icon_button("close", "Close", self.closed.emit)
+        heading = row(self._name, self._state, STRETCH, row(edit, more, close, spacing=0))
+        content = column(
+            column(heading, self._about, spacing=4),
+            self._findings,
+            self._history_slot,
+            *self._sections.values(),
+            STRETCH,
+            spacing=12,
+            margins=(16, 12, 10, 12),
+        )
+        self.setLayout(row(scrolling(content)))
+
+    @cached_property
+    def history(self) -> "HistoryView":
+        from gpudeck.gui.fleet.history_view import HistoryView
+
+        view = HistoryView()
+        self._history_slot.addWidget(view)
+        return view
+
+    def show_host(self, host: HostHealth, history: History) -> None:
+        before, self.host, status = self.host, host, host.status
+        self._name.setText(status.name)
+        self._state.show_mark(marks.host_mark(status, host.findings))
+        age = last_seen(status) and f"{last_seen(status)}. The figures below are from then."
+        groups = " ".join(f"@{group}" for group in status.host.groups)
+        lines = (system_line(status), groups, status.host.note, None if status.online else age)
+        self._about.say("\n".join(filter(None, lines)))
+        if before is None or before.findings != host.findings:
+            self._show_findings(host)
+        if status.sample:
+            self.history.show_history(status, history)
+        self.history.setVisible(status.sample is not None)
+        for section in SECTIONS:
+            rows = section.rows(status)
+            self.tables[section.title].show_rows(rows)
+            self._sections[section.title].setVisible(bool(rows))
+
+    def _show_findings(self, host: HostHealth) -> None:
+        clear(self._findings)
+        step = self._actions.next_step(host.status)
+        for finding in host.findings:
+            if finding.cause is not Cause.VERSION_SKEW or finding.is_problem:
+                buttons = [button(*step)] if step else []
+                self._findings.addWidget(FindingView(finding, *buttons, compact=True))

@@ -1,0 +1,86 @@
+"""A host's last hour: GPU utilisation, and one more reading of the user's choice."""
+
+import time
+
+from PySide6.QtWidgets import QWidget
+
+from gpudeck.gui import theme
+from gpudeck.gui.widgets.controls import Choices, ComboBox
+from gpudeck.gui.widgets.layout import STRETCH, column, row
+from gpudeck.gui.widgets.legend import Legend
+from gpudeck.gui.widgets.plot import Line, TimePlot
+from gpudeck.gui.widgets.text import Label
+from gpudeck.model.status import HostStatus
+from gpudeck.services.history import History, Metric
+
+SPANS_S = {"2 min": 120, "10 min": 600, "1 h": 3600}
+GAP_S = 5.0
+GPU_METRICS = {
+    "Utilisation, %": Metric.GPU_UTILIZATION_PCT,
+    "GPU memory, GB": Metric.GPU_MEMORY_GB,
+    "Temperature, °C": Metric.GPU_TEMPERATURE_C,
+    "Power, W": Metric.GPU_POWER_W,
+}
+HOST_METRICS = {
+    "CPU, %": Metric.CPU_PCT,
+    "RAM, GB": Metric.MEMORY_GB,
+    "Traffic, MB/s": Metric.TRAFFIC_MB_PER_S,
+}
+
+
+class _Chart(QWidget):
+    def __init__(self, position: int) -> None:
+        super().__init__()
+        self.position = position
+        self.choice, self.legend = ComboBox(), Legend()
+        self.choice.setProperty("kind", "quiet")
+        self.choice.setFont(theme.font(12))
+        self.choice.setAccessibleName("Reading to plot")
+        self.choice.setSizeAdjustPolicy(ComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.plot = TimePlot(time_axis=position == 1, gap_s=GAP_S)
+        self.plot.setFixedHeight(88 + 14 * position)
+        self.setLayout(column(row(self.choice, self.legend), self.plot, spacing=0))
+
+    def show_history(self, status: HostStatus, history: History, span_s: int) -> None:
+        metrics = (GPU_METRICS if status.gpus else {}) | HOST_METRICS
+        if self.choice.count() != len(metrics):
+            self.choice.clear()
+            self.choice.addItems(list(metrics))
+            self.choice.setCurrentIndex(self.position)
+        metric = metrics[self.choice.currentText()]
+        traces, now = history.traces(metric), time.time()
+        lines = [
+            Line(traces.times, values, theme.series_color(index), filled=len(traces.curves) == 1)
+            for index, values in enumerate(traces.curves.values())
+        ]
+        self.plot.show_lines(lines, now - span_s, now, _full_scale(status, metric))
+        self.legend.show_names(
+            [name.removeprefix("GPU ") for name in traces.curves if len(lines) > 1]
+        )
+
+
+class HistoryView(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.charts = [_Chart(0), _Chart(1)]
+        self._span = Choices(SPANS_S)
+        self._shown: tuple[HostStatus, History] | None = None
+        heading = row(Label("History", bold=True), STRETCH, self._span)
+        self.setLayout(column(heading, *self.charts, spacing=4))
+        for changed in (self._span.chosen, *(chart.choice.activated for chart in self.charts)):
+            changed.connect(lambda: self._shown and self.show_history(*self._shown))
+
+    def show_history(self, status: HostStatus, history: History) -> None:
+        self._shown = status, history
+        for chart in self.charts:
+            chart.show_history(status, history, list(SPANS_S.values())[self._span.index])
+
+
+def _full_scale(status: HostStatus, metric: Metric) -> float | None:
+    if metric in (Metric.GPU_UTILIZATION_PCT, Metric.CPU_PCT):
+        return 100
+    if metric is Metric.GPU_MEMORY_GB:
+        return max((gpu.memory_total_mib or 0 for gpu in status.gpus), default=0) / 1024
+    if metric is Metric.MEMORY_GB and status.sample:
+        return (status.sample.memory_total_mib or 0) / 1024
+    return None

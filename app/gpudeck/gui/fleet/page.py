@@ -1,0 +1,97 @@
+"""Puts the Fleet page together."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.fleet.cards_view import CardsView
+from gpudeck.gui.fleet.detail_view import DetailView
+from gpudeck.gui.fleet.host_actions import HostActions
+from gpudeck.gui.fleet.toolbar import FleetToolbar
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.banner import Banner, EmptyView, open_file_button
+from gpudeck.gui.widgets.controls import button
+from gpudeck.gui.widgets.layout import STRETCH, column, page_header, panel, row
+from gpudeck.gui.widgets.text import Label
+from gpudeck.model.wording import counted
+from gpudeck.services.catalog import Contents
+
+
+class FleetPage(QWidget):
+    problems_requested = Signal()
+
+    def __init__(self, bridge: Bridge, open_demo: Callable[[], None] | None) -> None:
+        super().__init__()
+        self._bridge = bridge
+        self._selected: str | None = None
+        self._actions = actions = HostActions(bridge, self)
+        self.toolbar, self.cards, self.detail = FleetToolbar(), CardsView(), DetailView(actions)
+        self.banner = Banner(open_file_button(lambda: bridge.deck.catalog.home.hosts))
+        self.welcome = _welcome(actions, open_demo)
+        self._size = Label(tone=Tone.MUTED)
+        self._no_match = EmptyView("magnify", "No host matches", "Change the search or the filter.")
+        self._body = self._lay_out()
+        self.cards.menu_for = actions.menu
+        self.cards.picked.connect(self.select)
+        self.detail.closed.connect(lambda: self.select(None))
+        self.toolbar.narrowed.connect(self._refresh)
+        self.toolbar.problems_requested.connect(self.problems_requested)
+        bridge.fleet_changed.connect(self._refresh_cards)
+        bridge.second_passed.connect(self._refresh)
+        bridge.contents_changed.connect(self._show_file_problems)
+
+    def select(self, name: str | None) -> None:
+        self._selected = name
+        self._refresh()
+        self.cards.show_current(name)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _lay_out(self) -> QWidget:
+        add = button("Add host", self._actions.add, icon="plus", kind="primary")
+        header = page_header(Label("Fleet", 18, bold=True), self._size, STRETCH, add)
+        toolbar = row(self.toolbar, margins=(0, 0, 18, 0))
+        hosts = column(
+            toolbar, (self.cards, 1), (self._no_match, 1), spacing=12, margins=(16, 12, 0, 0)
+        )
+        body = panel(row((hosts, 1), self.detail, spacing=0))
+        self.setLayout(column(header, self.banner, (body, 1), (self.welcome, 1), spacing=0))
+        return body
+
+    def _refresh(self) -> None:
+        self._refresh_cards()
+        host = self._bridge.fleet.hosts.get(self._selected or "")
+        if host and self.isVisible():
+            self.detail.show_host(host, self._bridge.deck.monitor.history(host.status.name))
+        self.detail.setVisible(host is not None)
+
+    def _refresh_cards(self) -> None:
+        if not self.isVisible():
+            return
+        fleet = self._bridge.fleet
+        gpus = sum(len(host.status.gpus) for host in fleet.hosts.values())
+        self._size.setText(
+            f"{counted(len(fleet.hosts), 'host')} · {counted(gpus, 'GPU')}" if fleet.hosts else ""
+        )
+        self.toolbar.show_fleet(fleet)
+        self.cards.show_items(shown := self.toolbar.narrow(fleet.hosts.values()))
+        self.cards.setVisible(bool(shown))
+        self._no_match.setVisible(not shown)
+        self._body.setVisible(bool(fleet.hosts))
+        self.welcome.setVisible(not fleet.hosts)
+
+    def _show_file_problems(self, contents: Contents) -> None:
+        self.banner.say("\n".join(map(str, contents.host_problems)))
+
+
+def _welcome(actions: HostActions, open_demo: Callable[[], None] | None) -> EmptyView:
+    offers = [button("Add a host", actions.add, icon="plus", kind="primary")]
+    if open_demo:  # Both run node code here, so they come and go together.
+        offers.append(button("Watch this computer", actions.watch_this_computer, icon="monitor"))
+        offers.append(button("Try the simulated lab", open_demo, icon="flask-outline"))
+    text = "If “ssh NAME” works with your key, NAME works here.\nA host needs only Python 3.6+."
+    return EmptyView("server", "No hosts yet", text, *offers)

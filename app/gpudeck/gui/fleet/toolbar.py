@@ -1,0 +1,99 @@
+"""The counts above the cards, and the controls that narrow them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from gpudeck.gui import marks, theme
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import Choices, ComboBox, button, search_box
+from gpudeck.gui.widgets.layout import STRETCH, column, row
+from gpudeck.gui.widgets.text import ElidedLabel, IconLabel, Label
+from gpudeck.model.finding import errors_in
+from gpudeck.model.sample import GpuUse
+from gpudeck.model.wording import counted
+from gpudeck.services.fleet import Fleet, HostHealth
+
+ALL_GROUPS = "All groups"
+FILTERS: dict[str, Callable[[HostHealth], bool]] = {
+    "All": lambda host: True,
+    "Free GPUs": lambda host: GpuUse.FREE in map(host.status.use_of, host.status.gpus),
+    "Problems": lambda host: bool(host.problems),
+    "Offline": lambda host: not host.status.online,
+}
+
+
+class FleetToolbar(QWidget):
+    narrowed = Signal()
+    problems_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.search, self.filters, self.group = (
+            search_box("Search hosts, GPUs, users"),
+            Choices(FILTERS, "filter"),
+            ComboBox(),
+        )
+        self.search.setMaximumWidth(232)
+        self.group.setFont(theme.font(12))
+        self.group.setAccessibleName("Group")
+        self.group.setSizeAdjustPolicy(ComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.counts = {use: Label("0", 18, bold=True) for use in GpuUse}
+        self._problems = button("", self.problems_requested.emit, kind="quiet")
+        self._groups: list[str] = []
+        summary = row(spacing=20)
+        for use, count in self.counts.items():
+            icon, mark = IconLabel(), marks.GPU_USE[use]
+            icon.show_icon(mark.icon, mark.tone)
+            word = ElidedLabel("GPUs free" if use is GpuUse.FREE else mark.word, tone=Tone.MUTED)
+            summary.addLayout(row(icon, count, word, spacing=6))
+        controls = row((self.search, 9), self.filters, STRETCH, self.group)
+        self.setLayout(column(row(summary, STRETCH, self._problems), controls, spacing=10))
+        for changed in (self.search.textChanged, self.filters.chosen, self.group.activated):
+            changed.connect(self.narrowed)
+
+    def show_fleet(self, fleet: Fleet) -> None:
+        hosts = fleet.hosts.values()
+        uses = Counter(host.status.use_of(gpu) for host in hosts for gpu in host.status.gpus)
+        for use, count in self.counts.items():
+            count.setText(str(uses[use]))
+        for index, (title, passes) in enumerate(FILTERS.items()):
+            self.filters.button(index).setText(f"{title}  {sum(map(passes, hosts))}")
+        mark = marks.ERROR if errors_in(fleet.problems) else marks.WARNING
+        self._problems.setIcon(theme.icon(mark.icon, mark.tone))
+        self._problems.setText(f"{counted(len(fleet.problems), 'problem')} ›")
+        self._problems.setVisible(bool(fleet.problems))
+        self._offer_groups(
+            sorted({f"@{group}" for host in hosts for group in host.status.host.groups})
+        )
+
+    def narrow(self, hosts: Iterable[HostHealth]) -> list[HostHealth]:
+        passes, words = (
+            list(FILTERS.values())[self.filters.index],
+            self.search.text().lower().split(),
+        )
+        group = self.group.currentText()[1:] if self.group.currentIndex() > 0 else None
+        return [
+            host
+            for host in hosts
+            if passes(host)
+            and (group is None or group in host.status.host.groups)
+            and all(word in _searchable(host) for word in words)
+        ]
+
+    def _offer_groups(self, groups: list[str]) -> None:
+        if groups != self._groups:
+            chosen, self._groups = self.group.currentText(), groups
+            self.group.clear()
+            self.group.addItems([ALL_GROUPS, *groups])
+            self.group.setCurrentText(chosen)
+        self.group.setVisible(bool(groups))
+
+
+def _searchable(health: HostHealth) -> str:
+    host, gpus = health.status.host, health.status.gpus
+    words = [host.name, host.address, host.note, *(f"@{group}" for group in host.groups)]
+    words += [word for gpu in gpus for word in (gpu.name, *gpu.owners)]
+    return " ".join(filter(None, words)).lower()

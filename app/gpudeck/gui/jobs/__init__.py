@@ -1,0 +1,1 @@
+"""The Jobs page: runs, their curves and their logs."""

@@ -1,0 +1,118 @@
+"""A run's headline figures, and the state of each of its hosts."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QGridLayout
+
+from gpudeck.gui import marks
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import icon_button
+from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row, rule
+from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
+from gpudeck.model.run import Part, Run, RunState
+from gpudeck.model.wording import UNKNOWN, counted, duration, figure, ranks, reading
+from gpudeck.services.figures import Figures, Series
+
+FRESH_S = 10.0
+HOSTS_IN_A_ROW = 4
+
+
+class Tile(QFrame):
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.value = Label(UNKNOWN, 24, bold=True)
+        self._unit, self._age = (
+            ElidedLabel(size=12, tone=Tone.MUTED),
+            ElidedLabel(size=12, tone=Tone.MUTED),
+        )
+        self._unit.setContentsMargins(0, 8, 0, 0)
+        heading = row(Label(title, 12, tone=Tone.MUTED), STRETCH, self._age)
+        self.setLayout(column(heading, row(self.value, (self._unit, 1)), spacing=2))
+
+    def show_value(self, value: str, unit: str = "", age_s: float = 0.0) -> None:
+        self.value.setText(value)
+        self._unit.setText(unit)
+        self._age.setText(f"{duration(age_s)} ago" if age_s > FRESH_S else "")
+
+
+class TilesView(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setProperty("kind", "card")
+        self.rate, self.loss, self.step, self.gpus = map(
+            Tile, ("Throughput", "Loss", "Step", "GPU utilisation")
+        )
+        layout = row((self.rate, 1), spacing=16, margins=(16, 10, 16, 8))
+        for tile in (self.loss, self.step, self.gpus):
+            layout.addWidget(rule(vertical=True))
+            layout.addWidget(tile, 1)
+        self.setLayout(layout)
+
+    def show_figures(self, run: Run, figures: Figures) -> None:
+        def age_s(series: Series) -> float:
+            return time.time() - series[-1][0] if series and not run.finished else 0.0
+
+        def last(series: Series) -> float | None:
+            return series[-1][1] if series else None
+
+        self.rate.show_value(
+            figure(last(figures.rates)), figures.curve.unit or "", age_s(figures.rates)
+        )
+        self.loss.show_value(figure(last(figures.losses)), "", age_s(figures.losses))
+        steps = (point.step for point in reversed(figures.curve.points) if point.step is not None)
+        self.step.show_value(figure(next(steps, None)))
+        counts = {part.host: len(part.gpus) for part in run.parts}
+        series = figures.utilization
+        if not series:
+            self.gpus.show_value(UNKNOWN, "runs on the CPU")
+        elif run.finished or not all(series.values()):
+            self.gpus.show_value(UNKNOWN, counted(sum(counts.values()), "GPU"))
+        else:
+            mean = statistics.fmean(
+                [each[-1][1] for each in series.values()], [counts[h] for h in series]
+            )
+            unit = f"mean of {counted(sum(counts.values()), 'GPU')}"
+            self.gpus.show_value(reading(mean, "%"), unit, max(map(age_s, series.values())))
+
+
+class PartsView(QFrame):
+    def __init__(self, open_host: Callable[[str], object]) -> None:
+        super().__init__()
+        self.setProperty("kind", "card")
+        self._open_host = open_host
+        self._parts: tuple[Part, ...] = ()
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(16, 8, 10, 8)
+        self._grid.setHorizontalSpacing(16)
+
+    def show_parts(self, parts: tuple[Part, ...]) -> None:
+        if parts == self._parts:
+            return
+        self._parts = parts
+        clear(self._grid)
+        for place in range(HOSTS_IN_A_ROW):
+            self._grid.setColumnStretch(place, place < len(parts))
+        for position, part in enumerate(parts):
+            self._grid.addWidget(self._part_view(part), *divmod(position, HOSTS_IN_A_ROW))
+
+    def _part_view(self, part: Part) -> QFrame:
+        state = MarkLabel(12)
+        go = icon_button("chevron-right", f"Open {part.host}", partial(self._open_host, part.host))
+        heading = row(ElidedLabel(part.host, bold=True), state, STRETCH, go)
+        view = panel(
+            column(heading, ElidedLabel(describe_part(part), 12, tone=Tone.MUTED), spacing=0)
+        )
+        state.show_mark(
+            marks.RUN_STATE[part.state if part.finished or part.in_contact else RunState.UNKNOWN]
+        )
+        return view
+
+
+def describe_part(part: Part) -> str:
+    gpus = f"GPU {', '.join(map(str, part.gpus))}" if part.gpus else "CPU"
+    left = f"still running: {', '.join(map(str, part.left))}" if part.left else ""
+    proof = "no process left" if part.finished else left
+    return " · ".join(filter(None, (ranks(part.ranks).capitalize(), gpus, part.reason, proof)))

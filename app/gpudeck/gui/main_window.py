@@ -1,0 +1,92 @@
+"""The frame around the pages, and the ways from one page to another."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from gpudeck.gui import marks
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.fleet.page import FleetPage
+from gpudeck.gui.health.page import HealthPage
+from gpudeck.gui.jobs.page import JobsPage
+from gpudeck.gui.navigation import NavigationView
+from gpudeck.gui.profiles.page import ProfilesPage
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.banner import Banner
+from gpudeck.gui.widgets.layout import STRETCH, column, panel, row
+from gpudeck.gui.widgets.text import Label, MarkLabel
+from gpudeck.model.wording import counted, duration
+from gpudeck.services.deck import Deck
+
+
+class MainWindow(QMainWindow):
+    """`badge` labels a lab that is not the real one. `open_demo` is offered on an empty fleet."""
+
+    def __init__(
+        self, deck: Deck, badge: str = "", open_demo: Callable[[], None] | None = None
+    ) -> None:
+        super().__init__()
+        self.bridge = bridge = Bridge(deck, self)
+        self.fleet = FleetPage(bridge, open_demo)
+        self.health = HealthPage(bridge)
+        self.profiles = ProfilesPage(bridge)
+        self.jobs = JobsPage(bridge)
+        self.pages = QStackedWidget()
+        self.navigation = NavigationView(self.pages)
+        self.navigation.add_page(self.fleet, "Fleet", "server")
+        self.navigation.add_page(self.health, "Health", "heart-pulse")
+        self.navigation.add_page(self.profiles, "Profiles", "rocket-launch-outline")
+        self.navigation.add_page(self.jobs, "Jobs", "play-box-outline")
+        self.banner = Banner(dismissible=True)
+        self._online = MarkLabel(size=12)
+        self._lay_out(badge)
+        self._connect()
+        self.setWindowTitle(f"GPU Deck – {badge}" if badge else "GPU Deck")
+        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        bridge.start()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.profiles.may_leave():
+            self.bridge.close()
+        else:
+            event.ignore()
+
+    def _lay_out(self, badge: str) -> None:
+        status = row(self._online, STRETCH, margins=(16, 0, 16, 0))
+        if badge:
+            status.addWidget(
+                Label(badge, size=12, bold=True, kind="badge"), 0, Qt.AlignmentFlag.AlignVCenter
+            )
+        footer = panel(status, "footer")
+        footer.setFixedHeight(28)
+        body = row(self.navigation, column(self.banner, self.pages, spacing=0), spacing=0)
+        self.setCentralWidget(panel(column(body, footer, spacing=0)))
+
+    def _connect(self) -> None:
+        self.bridge.failed.connect(self.banner.say)
+        self.bridge.fleet_changed.connect(self._show_fleet_state)
+        self.bridge.second_passed.connect(self._show_fleet_state)
+        self.fleet.problems_requested.connect(lambda: self.navigation.go_to(self.health))
+        for page in (self.health, self.jobs):
+            page.host_requested.connect(partial(self._open, self.fleet))
+        self.profiles.launched.connect(partial(self._open, self.jobs))
+        self.jobs.profile_requested.connect(partial(self._open, self.profiles))
+        QShortcut(QKeySequence("Ctrl+Q"), self).activated.connect(self.close)
+
+    def _open(self, page: FleetPage | ProfilesPage | JobsPage, key: str) -> None:
+        self.navigation.go_to(page)
+        page.select(key)
+
+    def _show_fleet_state(self) -> None:
+        fleet = self.bridge.fleet
+        self.navigation.set_count(self.health, len(fleet.problems))
+        watched = [each.status for each in fleet.hosts.values() if not each.status.host.maintenance]
+        ages = [status.age_s or 0.0 for status in watched if status.online]
+        text = f"{len(ages)} of {counted(len(watched), 'host')} online"
+        if ages:
+            text += f" · readings at most {duration(max(ages) + 1)} old"
+        mark = marks.HEALTHY if len(ages) == len(watched) else marks.WARNING
+        self._online.show_mark(mark.saying(text) if watched else None, Tone.MUTED)

@@ -1,0 +1,1 @@
+"""The Profiles page: edit, check and launch."""

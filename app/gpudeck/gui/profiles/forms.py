@@ -1,0 +1,156 @@
+"""The forms of a launch profile and of an environment."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from gpudeck.gui.profiles.hosts_field import HostsField
+from gpudeck.gui.profiles.overrides_field import OverridesField
+from gpudeck.gui.profiles.variables_field import VariablesField
+from gpudeck.gui.widgets.fields import (
+    ChoiceField,
+    CodeField,
+    Field,
+    Form,
+    LineField,
+    number_or_text,
+)
+from gpudeck.launchers import LAUNCHERS
+from gpudeck.model.host import UnknownName
+from gpudeck.rules.networks import outward_links
+from gpudeck.services.catalog import Contents
+from gpudeck.services.fleet import Fleet
+
+SAME = "As above"
+GPU_CHOICES = {"All free": "free", "None (CPU)": 0, "1": 1, "2": 2, "4": 4, "8": 8}
+
+
+class SettingsForm(Form):
+    """A form with per-host overrides, whose lists depend on the lab."""
+
+    overrides: OverridesField
+
+    def offer(self, contents: Contents, fleet: Fleet) -> None:
+        self.overrides.hosts = contents.inventory.names
+
+
+class ProfileForm(SettingsForm):
+    def __init__(self) -> None:
+        self.hosts, self.overrides = HostsField(), OverridesField(_host_override_form)
+        launchers = {f"{name} · {each.summary}": name for name, each in LAUNCHERS.items()}
+        super().__init__(
+            [
+                {"launcher": ChoiceField("Launcher", launchers)},
+                {"hosts": self.hosts},
+                {"workdir": LineField("Working folder", "~", mono=True)},
+                {
+                    "command": CodeField(
+                        "Command", "python train.py --epochs 90", "As for one process"
+                    )
+                },
+                {
+                    "gpus": _gpus("GPUs per host", "All free"),
+                    "processes": _number("Processes per host", "auto"),
+                },
+                {"interface": _interface("auto"), "port": _number("Port", "auto")},
+                {"environment": ChoiceField("Environment", {"None": None})},
+                {"variables": VariablesField()},
+                {"host": self.overrides},
+                {
+                    "stop_grace_s": _number("Stop grace, s", "10", "Time between TERM and KILL."),
+                    "peer_silence_s": _number(
+                        "Silence limit, s",
+                        "600",
+                        "A host that is silent for this long counts as failed.",
+                    ),
+                },
+            ]
+        )
+
+    def offer(self, contents: Contents, fleet: Fleet) -> None:
+        self.hosts.inventory = contents.inventory
+        try:
+            names = [host.name for host in contents.inventory.select(self.hosts.value())]
+        except UnknownName:
+            names = contents.inventory.names
+        self.overrides.hosts = names
+        environments = {name: name for name in contents.environments}
+        _offer(self.fields["environment"], {"None": None} | environments)
+        _offer(self.fields["interface"], _interface_choices(fleet, names))
+        for host, form in self.overrides.forms.items():
+            _offer(form.fields["environment"], {SAME: None} | environments)
+            _offer(form.fields["interface"], _interface_choices(fleet, [host]))
+
+
+class EnvironmentForm(SettingsForm):
+    def __init__(self) -> None:
+        self.overrides = OverridesField(lambda: Form(_activation_rows(SAME), spacing=8))
+        super().__init__([*_activation_rows(), {"host": self.overrides}])
+
+
+def _activation_rows(hint: str = "") -> list[dict[str, Field]]:
+    return [
+        {"venv": LineField("Virtual environment", hint or "~/venvs/torch", mono=True)},
+        {"conda": LineField("Or conda environment", hint or "name or prefix", mono=True)},
+        {
+            "cuda": LineField(
+                "CUDA toolkit", hint or "/usr/local/cuda-12.6", "Wheels need none", mono=True
+            )
+        },
+        {
+            "setup": CodeField(
+                "Setup lines", hint or "module load nccl", "Run first, in bash", 2 if hint else 4
+            )
+        },
+        {"variables": VariablesField()},
+    ]
+
+
+def _host_override_form() -> Form:
+    rows: list[dict[str, Field]] = [
+        {"interface": _interface(SAME), "environment": ChoiceField("Environment", {SAME: None})},
+        {"gpus": _gpus("GPUs", SAME), "processes": _number("Processes", SAME)},
+        {"workdir": LineField("Working folder", SAME, mono=True)},
+        {"variables": VariablesField()},
+    ]
+    return Form(rows, spacing=8)
+
+
+def _number(title: str, hint: str, meaning: str = "") -> Field:
+    field = LineField(title, hint, parse=number_or_text)
+    field.setToolTip(meaning)
+    return field
+
+
+def _interface(hint: str) -> Field:
+    field = ChoiceField("Interface", {"auto": "auto"}, hint=hint, parse=str)
+    field.setToolTip('"auto" finds the network that the hosts share. Or give a name, or a subnet.')
+    return field
+
+
+def _gpus(title: str, hint: str) -> Field:
+    field = ChoiceField(title, GPU_CHOICES, hint=hint, parse=_parse_gpus, describe=_describe_gpus)
+    field.setToolTip("A count picks free GPUs. A list such as [0, 1] names them by index.")
+    return field
+
+
+def _parse_gpus(text: str) -> object:
+    if "," in text or text.startswith("["):
+        return [number_or_text(word) for word in re.findall(r"[^\s,\[\]]+", text)]
+    return number_or_text(text)
+
+
+def _describe_gpus(value: object) -> str:
+    return str(list(value) if isinstance(value, tuple) else value)
+
+
+def _interface_choices(fleet: Fleet, hosts: Iterable[str]) -> dict[str, object]:
+    known = (fleet.hosts[name].status.facts for name in hosts if name in fleet.hosts)
+    links = [link for facts in known if facts for link in outward_links(facts)]
+    names = sorted({link.interface.name for link in links})
+    subnets = sorted({str(link.address.network) for link in links})
+    return {text: text for text in ("auto", *names, *subnets)}
+
+
+def _offer(field: Field, choices: Mapping[str, object]) -> None:
+    assert isinstance(field, ChoiceField)
+    field.offer(choices)

@@ -1,0 +1,51 @@
+"""The hosts of a profile, as chips in rank order."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from PySide6.QtCore import Qt
+
+from gpudeck.gui.widgets.controls import Action, attach_menu, button, icon_button
+from gpudeck.gui.widgets.fields import Field
+from gpudeck.gui.widgets.flow import FlowLayout
+from gpudeck.gui.widgets.layout import clear, panel, row
+from gpudeck.model.host import Inventory
+
+
+class HostsField(Field):
+    def __init__(self) -> None:
+        self.inventory = Inventory()
+        self._selectors: list[str] = []
+        self._chips = FlowLayout()
+        self.add_button = icon_button("chevron-down", "Add a host or group")
+        attach_menu(self.add_button, self._menu)
+        content = row((panel(self._chips), 1), self.add_button, spacing=0, margins=3)
+        content.setAlignment(self.add_button, Qt.AlignmentFlag.AlignTop)
+        super().__init__("Hosts", panel(content, "input"), "The first one leads")
+
+    def value(self) -> list[str]:
+        return list(self._selectors)
+
+    def load(self, value: Iterable[str] | None) -> None:
+        self._selectors = list(value or ())
+        clear(self._chips)
+        for selector in self._selectors:
+            rest = [each for each in self._selectors if each != selector]
+            chip = button(selector, partial(self._change, rest), icon="close", kind="chip")
+            chip.setLayoutDirection(Qt.LayoutDirection.RightToLeft)
+            chip.setText(f"\N{LEFT-TO-RIGHT MARK}{chip.text()}")  # Keeps the @ of a group in front.
+            chip.setAccessibleName(f"Remove {selector}")
+            self._chips.addWidget(chip)
+
+    def _menu(self) -> list[tuple[str, Action | None]]:
+        known = [*(f"@{group}" for group in self.inventory.groups), *self.inventory.names]
+        entries: list[tuple[str, Action | None]] = [
+            (each, partial(self._change, [*self._selectors, each]))
+            for each in known
+            if each not in self._selectors
+        ]
+        return entries or [("Add more hosts on the Fleet page", None)]
+
+    def _change(self, selectors: list[str]) -> None:
+        self.load(selectors)
+        self.edited.emit()

@@ -1,0 +1,113 @@
+"""Checking and launching the profile that is in the form."""
+
+from enum import Enum, auto
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.profiles.editor import Editor
+from gpudeck.model.finding import Finding
+from gpudeck.model.preflight import Report
+from gpudeck.model.profile import Job, Profile
+from gpudeck.services.starter import Started
+from gpudeck.store.problems import BadFile
+
+HOST_WAIT_S = 10.0
+
+
+class Goal(Enum):
+    CHECK = auto()
+    LAUNCH = auto()
+    FORCE = auto()
+
+
+class LaunchControl(QObject):
+    """A check is of one exact job. An edit drops it, and any launch that waits for it."""
+
+    changed = Signal()
+    launched = Signal(str)
+
+    def __init__(self, bridge: Bridge, editor: Editor[Profile]) -> None:
+        super().__init__(editor)
+        self.job: Job | None = None
+        self.obstacle = ""
+        self.failures: tuple[Finding, ...] = ()
+        self.is_starting = False
+        self._bridge, self._editor = bridge, editor
+        self._checked: Report | None = None
+        self._attempt: object | None = None
+        editor.changed.connect(self._follow_form)
+
+    @property
+    def is_checking(self) -> bool:
+        return self._attempt is not None
+
+    def report(self) -> Report | None:
+        """Return the last check, or else what the live readings alone can say."""
+        if self._checked or self.job is None:
+            return self._checked
+        return self._bridge.deck.preflight.preview(self.job)
+
+    def begin(self, goal: Goal) -> None:
+        if self.is_starting or (goal is not Goal.CHECK and not self._editor.save()):
+            return
+        if (job := self.job) is None:
+            return
+        attempt = self._attempt = object()
+        self._checked, self.failures = None, ()
+
+        def progress(report: Report) -> None:
+            self._bridge.post(partial(self._take, attempt, report, Goal.CHECK))
+
+        self._bridge.run(
+            lambda: self._bridge.deck.preflight.run(job, HOST_WAIT_S, progress),
+            lambda report: self._take(attempt, report, goal),
+            lambda: self._end(attempt),
+        )
+        self.changed.emit()
+
+    def cancel(self) -> None:
+        self._attempt = self._checked = None
+        self.failures = ()
+        self.changed.emit()
+
+    def _take(self, attempt: object, report: Report, goal: Goal) -> None:
+        if attempt is not self._attempt:
+            return
+        self._checked = report
+        if report.plan and (goal is Goal.FORCE or (goal is Goal.LAUNCH and report.passed)):
+            self.is_starting = True
+            self._bridge.run(
+                lambda: self._bridge.deck.jobs.start(report), self._started, self._start_ended
+            )
+        self.changed.emit()
+
+    def _end(self, attempt: object) -> None:
+        if attempt is self._attempt:
+            self._attempt = None
+            self.changed.emit()
+
+    def _started(self, started: Started) -> None:
+        self.failures = started.failures
+        if started.run and not started.failures:
+            self._checked = None  # Its GPUs and port are taken now.
+            self.launched.emit(started.run)
+
+    def _start_ended(self) -> None:
+        self.is_starting = False
+        self.changed.emit()
+
+    def _follow_form(self) -> None:
+        editor, job = self._editor, None
+        self.obstacle = "Correct the marked fields to see the plan."
+        if editor.name and editor.value:
+            try:
+                job = self._bridge.deck.catalog.contents.job(editor.name, editor.value)
+            except BadFile as error:
+                self.obstacle = str(error)
+        if job != self.job:
+            self.job = job
+            self.cancel()
+        else:
+            self.changed.emit()

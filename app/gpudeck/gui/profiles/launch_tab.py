@@ -1,0 +1,205 @@
+"""The Launch tab: a profile's form, with its preflight and its exact commands beside it."""
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QWidget
+
+from gpudeck.gui import marks
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.profiles.editor import Editor
+from gpudeck.gui.profiles.forms import ProfileForm
+from gpudeck.gui.profiles.launch_control import Goal, LaunchControl
+from gpudeck.gui.profiles.preflight_view import PreflightView
+from gpudeck.gui.profiles.preview_view import Block, PreviewView
+from gpudeck.gui.profiles.shelf_view import ShelfView
+from gpudeck.gui.widgets.banner import EmptyView
+from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
+from gpudeck.gui.widgets.dialogs import ask
+from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
+from gpudeck.gui.widgets.side_list import Row
+from gpudeck.gui.widgets.text import MarkLabel
+from gpudeck.launchers.shell import shell_lines
+from gpudeck.model.finding import Remedy, errors_in
+from gpudeck.model.mistakes import Mistake
+from gpudeck.model.plan import Plan
+from gpudeck.model.preflight import Report, Topic
+from gpudeck.model.profile import Profile
+from gpudeck.model.wording import counted, listed, ranks
+from gpudeck.services.example import EXAMPLE_NAME, copy_example, example_profile
+
+FIELD_OF_TOPIC = {
+    Topic.HOST: "hosts",
+    Topic.GPUS: "gpus",
+    Topic.INTERFACE: "interface",
+    Topic.PORT: "port",
+    Topic.FILES: "workdir",
+    Topic.ENVIRONMENT: "environment",
+}
+
+
+class LaunchTab(QObject):
+    def __init__(self, bridge: Bridge, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._bridge = bridge
+        self.form = ProfileForm()
+        shelf = bridge.deck.catalog.profiles
+        self.editor = Editor(
+            bridge, self.form, "profile", shelf, lambda contents: contents.profiles
+        )
+        self.control = LaunchControl(bridge, self.editor)
+        self.preflight, self.preview = PreflightView(), PreviewView("Exact command per host")
+        self.view = self._make_view()
+        self._verdict = MarkLabel(12, bold=True)
+        self.force = button("Launch anyway…", self._force)
+        self.check = button("Check", self._check_or_cancel, icon="refresh")
+        self.launch = button(
+            "Launch", lambda: self.control.begin(Goal.LAUNCH), icon="play", kind="primary"
+        )
+        self.buttons = panel(row(self._verdict, self.force, self.check, self.launch))
+        self.control.changed.connect(self.refresh)
+        self.preflight.remedy_chosen.connect(self._apply)
+        self.view.list.played.connect(self._play)
+        bridge.second_passed.connect(self._refresh_if_shown)
+
+    def refresh(self) -> None:
+        control, report = self.control, self.control.report()
+        self.form.offer(self._bridge.deck.catalog.contents, self._bridge.fleet)
+        self.preflight.setVisible(report is not None)
+        if report:
+            self.preflight.show_report(report, control.is_checking, control.failures)
+            self.form.show_mistakes(_field_notes(report))
+        if report and report.plan:
+            self.preview.show_blocks(_blocks(report.plan))
+        else:
+            self.preview.show_blocks(
+                [], "The plan needs every host online." if report else control.obstacle
+            )
+        self._refresh_buttons(report)
+
+    def _make_view(self) -> ShelfView[Profile]:
+        new = icon_button("plus", "New profile", kind="")
+        attach_menu(
+            new,
+            lambda: [
+                ("New profile…", self._create),
+                ("PyTorch DDP example…", self._create_example),
+            ],
+        )
+        empty = EmptyView(
+            "rocket-launch-outline",
+            "No launch profiles yet",
+            "A profile says what to run, and on which hosts.\n"
+            "The example copies a small training script to ~/gpudeck-example on up to two hosts.",
+            button("New profile", self._create, icon="plus", kind="primary"),
+            button("PyTorch DDP example", self._create_example),
+        )
+        beside = scrolling(column(self.preflight, self.preview, STRETCH, margins=16))
+        return ShelfView(self.editor, _describe, new, beside, empty)
+
+    def _refresh_buttons(self, report: Report | None) -> None:
+        control = self.control
+        is_busy, is_checked = (
+            control.is_checking or control.is_starting,
+            bool(report and report.complete),
+        )
+        errors = errors_in(report.findings) if report and is_checked else []
+        verdict = (
+            marks.ERROR.saying(f"Fix {counted(len(errors), 'error')} to launch") if errors else None
+        )
+        self._verdict.show_mark(
+            marks.WAITING.saying("Starting…") if control.is_starting else verdict
+        )
+        self.force.setVisible(bool(errors and report and report.plan) and not is_busy)
+        self.check.setText(
+            "Cancel" if control.is_checking else "Check again" if is_checked else "Check"
+        )
+        self.check.setEnabled(report is not None and not control.is_starting)
+        self.launch.setEnabled(report is not None and not errors and not is_busy)
+
+    def _refresh_if_shown(self) -> None:
+        if self.view.isVisible():
+            self.refresh()
+
+    def _play(self, name: str) -> None:
+        if self.view.open(name):
+            self.control.begin(Goal.LAUNCH)
+
+    def _check_or_cancel(self) -> None:
+        if self.control.is_checking:
+            self.control.cancel()
+        else:
+            self.control.begin(Goal.CHECK)
+
+    def _force(self) -> None:
+        report = self.control.report()
+        errors = "\n".join(
+            f"• {each.message}" for each in errors_in(report.findings if report else ())[:6]
+        )
+        if ask(self.view, "Launch in spite of errors?", errors, ("Launch anyway", "danger")):
+            self.control.begin(Goal.FORCE)
+
+    def _apply(self, remedy: Remedy) -> None:
+        self.form.overrides.set_key(remedy.host, remedy.key, remedy.value)
+        self.control.begin(Goal.CHECK)
+
+    def _create(self) -> None:
+        hosts = tuple(self._bridge.fleet.hosts)[:1]
+        # Not validated: with no hosts yet, the form is the place to say so.
+        self.editor.create(
+            Profile.model_construct(launcher="torchrun", hosts=hosts, command="python train.py")
+        )
+
+    def _create_example(self) -> None:
+        online = [each.status for each in self._bridge.fleet.hosts.values() if each.status.online]
+        chosen = sorted(
+            online,
+            key=lambda status: (
+                not status.gpus,
+                bool(self._bridge.fleet.hosts[status.name].problems),
+            ),
+        )[:2]
+        if not chosen:
+            self._bridge.failed.emit(
+                "The example needs a host that is online. Add one on the Fleet page."
+            )
+            return
+        profile = example_profile([status.name for status in chosen], all(s.gpus for s in chosen))
+        if self.editor.create(profile, EXAMPLE_NAME):
+            self._bridge.run(
+                lambda: copy_example(self._bridge.deck.monitor, profile, profile.hosts),
+                lambda failures: self._bridge.failed.emit("\n".join(failures)),
+            )
+
+
+def _describe(name: str, profile: Profile) -> Row:
+    gpus = profile.gpus
+    if isinstance(gpus, str) or gpus == 0:
+        share = "CPU" if gpus == 0 else "free GPUs"
+    else:
+        share = counted(gpus if isinstance(gpus, int) else len(gpus), "GPU")
+    has_group = any(each.startswith("@") for each in profile.hosts)
+    hosts = ", ".join(profile.hosts) if has_group else counted(len(profile.hosts), "host")
+    return Row(name, name, f"{profile.launcher} · {hosts} × {share}", playable=True)
+
+
+def _blocks(plan: Plan) -> list[Block]:
+    blocks = []
+    for host in plan.hosts:
+        own = host.placement.ranks
+        for index, process in enumerate(host.processes):
+            covered = own[index : index + 1] if len(host.processes) == len(own) else own
+            blocks.append(
+                Block(host.host, ranks(covered), "\n".join(shell_lines(process.masked())))
+            )
+    return blocks
+
+
+def _field_notes(report: Report) -> list[Mistake]:
+    """Repeat each error, in short, at the field that would mend it."""
+    hosts: dict[tuple[str, str], list[str]] = {}
+    for verdict in report.verdicts:
+        for error in errors_in(verdict.findings):
+            if field := FIELD_OF_TOPIC.get(verdict.topic):
+                hosts.setdefault((field, error.title), []).append(verdict.host)
+    return [
+        Mistake((field,), f"{listed(names)}: {title}") for (field, title), names in hosts.items()
+    ]

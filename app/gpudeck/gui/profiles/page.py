@@ -1,0 +1,73 @@
+"""Puts the Profiles page together."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QKeySequence, QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QWidget
+
+from gpudeck.gui import theme
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.profiles.environments_tab import EnvironmentsTab
+from gpudeck.gui.profiles.launch_tab import LaunchTab
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import button
+from gpudeck.gui.widgets.layout import STRETCH, column, page_header, panel, row
+from gpudeck.gui.widgets.text import ElidedLabel, Label
+
+
+class ProfilesPage(QWidget):
+    """Each tab keeps its unsaved changes while another tab or page is in front."""
+
+    launched = Signal(str)
+
+    def __init__(self, bridge: Bridge) -> None:
+        super().__init__()
+        self.launch, self.environments = LaunchTab(bridge, self), EnvironmentsTab(bridge, self)
+        self._tabs: list[LaunchTab | EnvironmentsTab] = [self.launch, self.environments]
+        self.tab_bar = QTabBar(drawBase=False, expanding=False)
+        self._sidebars, self._views = QStackedWidget(), QStackedWidget()
+        self._name, self._state = ElidedLabel(size=18), Label(size=12, tone=Tone.MUTED)
+        self.save = button("Save", lambda: self._tabs[self.tab_bar.currentIndex()].editor.save())
+        self.save.setShortcut(QKeySequence.StandardKey.Save)
+        for title, tab in zip(("Launch", "Environments"), self._tabs, strict=True):
+            self.tab_bar.addTab(title)
+            self._sidebars.addWidget(tab.view.sidebar)
+            self._views.addWidget(tab.view)
+            tab.editor.changed.connect(self._refresh)
+        self._lay_out()
+        self.tab_bar.currentChanged.connect(self._refresh)
+        self.launch.control.launched.connect(self.launched)
+
+    def select(self, name: str) -> None:
+        self.tab_bar.setCurrentIndex(0)
+        if name in self.launch.editor.entries:
+            self.launch.view.open(name)
+
+    def may_leave(self) -> bool:
+        return all(tab.editor.may_leave() for tab in self._tabs)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.launch.refresh()
+
+    def _lay_out(self) -> None:
+        self.tab_bar.setFont(theme.font(13))
+        tabs = panel(row(self.tab_bar, STRETCH), "header")
+        tabs.setFixedHeight(40)
+        left = panel(column(tabs, self._sidebars, spacing=0), "column")
+        left.setFixedWidth(236)
+        title = Label("Profiles", 18, bold=True)
+        header = page_header(
+            title, self._name, self._state, self.save, STRETCH, self.launch.buttons
+        )
+        self.setLayout(column(header, row(left, self._views, spacing=0), spacing=0))
+
+    def _refresh(self) -> None:
+        index = self.tab_bar.currentIndex()
+        editor = self._tabs[index].editor
+        self._sidebars.setCurrentIndex(index)
+        self._views.setCurrentIndex(index)
+        self._name.say(f"/  {editor.name}" if editor.name else "")
+        self._state.say(("Not saved" if editor.is_dirty else "Saved") if editor.is_editing else "")
+        self._state.set_tone(Tone.WARNING if editor.is_dirty else Tone.MUTED)
+        self.save.setVisible(editor.is_dirty)
+        self.save.setEnabled(editor.value is not None)
+        self.launch.buttons.setVisible(index == 0 and editor.is_editing)

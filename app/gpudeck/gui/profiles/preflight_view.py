@@ -1,0 +1,131 @@
+"""The grid of checks by hosts, and below it one finding at a time."""
+
+import time
+from collections import Counter
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from gpudeck.gui import marks
+from gpudeck.gui.marks import Mark
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import button, icon_button
+from gpudeck.gui.widgets.finding import FindingView
+from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row
+from gpudeck.gui.widgets.table import Cell, Column, Table
+from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
+from gpudeck.model.finding import Finding, Severity, ranked
+from gpudeck.model.preflight import Report, Topic, Verdict
+from gpudeck.model.wording import counted, duration
+
+TOPICS = list(Topic)
+NOT_CHECKED = Mark("circle-small", Tone.MUTED, "Not checked yet")
+
+
+class PreflightView(QWidget):
+    remedy_chosen = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.grid = Table(narrowest=124)
+        self.finding_view: FindingView | None = None
+        self._verdicts: dict[tuple[Topic, str], Verdict] = {}
+        self._findings: tuple[Finding, ...] = ()
+        self._tallies = [MarkLabel(12) for _ in range(3)]
+        self._when = ElidedLabel(size=12, tone=Tone.MUTED)
+        self._detail = column()
+        heading = row(
+            Label("Preflight", bold=True),
+            *self._tallies,
+            STRETCH,
+            self._when,
+            spacing=14,
+            margins=(4, 0, 4, 0),
+        )
+        card = panel(column(heading, self.grid, margins=(12, 12, 12, 4)), "card")
+        self.setLayout(column(card, self._detail))
+        self.grid.cellClicked.connect(self._show_cell)
+
+    def show_report(self, report: Report, is_running: bool, failures: tuple[Finding, ...]) -> None:
+        """`failures` are those of the last attempt to start."""
+        hosts = report.job.host_names
+        self._verdicts = {(each.topic, each.host): each for each in report.verdicts}
+        blank = marks.WAITING if is_running else marks.SKIPPED if report.complete else NOT_CHECKED
+        self.grid.set_columns([Column("Check", 124), *map(Column, hosts)])
+        self.grid.show_rows(
+            [
+                [topic.value, *(_cell(self._verdicts.get((topic, h)), blank) for h in hosts)]
+                for topic in TOPICS
+            ]
+        )
+        for label, mark in zip(self._tallies, _tallies(report), strict=True):
+            label.show_mark(mark)
+        age = f"Checked {duration(time.time() - report.time)} ago"
+        self._when.setText(
+            "Checking…" if is_running else age if report.complete else "From live readings"
+        )
+        if (findings := (*failures, *report.findings)) != self._findings:
+            self._findings = findings
+            self._show_finding(0)
+
+    def _show_cell(self, y: int, x: int) -> None:
+        verdict = self._verdicts.get((TOPICS[y], self.grid.columns[x].title))
+        if verdict and verdict.findings:
+            self._show_finding(self._findings.index(ranked(verdict.findings)[0]))
+
+    def _show_finding(self, position: int) -> None:
+        clear(self._detail)
+        self.finding_view = None
+        if not self._findings:
+            return
+        count = len(self._findings)
+        finding = self._findings[position % count]
+        pager: list[QWidget] = []
+        if count > 1:
+            pager = [
+                Label(f"{position % count + 1} of {count}", 12, tone=Tone.MUTED),
+                icon_button(
+                    "chevron-left", "Previous finding", partial(self._show_finding, position - 1)
+                ),
+                icon_button(
+                    "chevron-right", "Next finding", partial(self._show_finding, position + 1)
+                ),
+            ]
+        actions: list[QWidget] = []
+        if remedy := finding.remedy:
+            choose = partial(self.remedy_chosen.emit, remedy)
+            actions.append(button(remedy.label, choose, icon="wrench-outline", kind="primary"))
+            actions.append(ElidedLabel("Changes this profile only.", 12, tone=Tone.MUTED))
+        self.finding_view = FindingView(finding, *actions, corner=pager)
+        self._detail.addWidget(self.finding_view)
+
+
+def _cell(verdict: Verdict | None, blank: Mark) -> Cell:
+    if verdict is None:
+        return Cell(tone=Tone.MUTED, mark=blank)
+    worst = next(iter(ranked(verdict.findings)), None)
+    if worst and worst.severity is not Severity.INFO:
+        return Cell(
+            mark=marks.SEVERITY[worst.severity].saying(worst.title),
+            flagged=True,
+            hint=worst.message,
+        )
+    mark = marks.SKIPPED if verdict.skipped else marks.HEALTHY
+    return Cell(
+        tone=Tone.MUTED, mark=mark.saying(verdict.summary), hint=worst.message if worst else ""
+    )
+
+
+def _tallies(report: Report) -> list[Mark | None]:
+    found = Counter(finding.severity for finding in report.findings)
+    passed = sum(
+        not verdict.skipped and all(f.severity is Severity.INFO for f in verdict.findings)
+        for verdict in report.verdicts
+    )
+    errors, warnings = found[Severity.ERROR], found[Severity.WARNING]
+    return [
+        marks.ERROR.saying(counted(errors, "error")) if errors else None,
+        marks.WARNING.saying(counted(warnings, "warning")) if warnings else None,
+        marks.HEALTHY.saying(f"{passed} passed") if passed else None,
+    ]

@@ -1,0 +1,88 @@
+"""The exact command and variables for each host."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QSyntaxHighlighter, QTextOption
+from PySide6.QtWidgets import QApplication, QFrame, QTextEdit
+
+from gpudeck.gui import theme
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import button, copy_button
+from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row, rule
+from gpudeck.gui.widgets.text import ElidedLabel, Label
+
+MOST_BLOCKS = 32
+
+
+class Block(NamedTuple):
+    title: str
+    subtitle: str
+    text: str
+
+
+class _Values(QSyntaxHighlighter):
+    def highlightBlock(self, text: str) -> None:
+        for match in re.finditer(r"""(?<==)(?:'[^']*'|"[^"]*"|[^\s'"])+""", text):
+            self.setFormat(match.start(), len(match.group()), theme.color(Tone.ACCENT))
+
+
+class _Code(QTextEdit):
+    """As tall as its text."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(readOnly=True)
+        self.setProperty("kind", "code")
+        self.setFont(theme.font(12, mono=True))
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.document().setDocumentMargin(0)
+        _Values(self.document())
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self.setPlainText(text)
+
+    def _fit(self) -> None:
+        self.setFixedHeight(int(self.document().size().height()) + 4)
+
+
+class PreviewView(QFrame):
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.setProperty("kind", "card")
+        self.blocks: Sequence[Block] = ()
+        self._list = column(spacing=0)
+        self._note = Label(tone=Tone.MUTED, wrap=True)
+        self._note.setContentsMargins(16, 0, 16, 14)
+        self._copy_all = button("Copy all", self._copy, kind="link")
+        heading = row(Label(title, bold=True), STRETCH, self._copy_all, margins=(16, 9, 12, 9))
+        self.setLayout(column(heading, self._list, self._note, spacing=0))
+
+    def show_blocks(self, blocks: Sequence[Block], note: str = "") -> None:
+        hidden = len(blocks) - MOST_BLOCKS
+        self._note.say(f"{hidden} more are in Copy all." if hidden > 0 else note)
+        self._copy_all.setVisible(bool(blocks))
+        if blocks != self.blocks:
+            self.blocks = blocks
+            clear(self._list)
+            for block in blocks[:MOST_BLOCKS]:
+                self._list.addWidget(rule())
+                self._list.addWidget(_block_view(block))
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText("\n\n".join(f"# {b.title}\n{b.text}" for b in self.blocks))
+
+
+def _block_view(block: Block) -> QFrame:
+    names = (
+        ElidedLabel(block.title, 12, bold=True),
+        ElidedLabel(block.subtitle, 11, tone=Tone.MUTED),
+    )
+    label = panel(column(*names, STRETCH, spacing=2))
+    label.setFixedWidth(64)
+    copy = column(copy_button("Copy", lambda: block.text), STRETCH)
+    return panel(
+        row(label, (column(_Code(block.text), STRETCH), 1), copy, margins=(16, 10, 10, 10))
+    )

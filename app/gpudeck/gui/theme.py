@@ -1,0 +1,153 @@
+"""The one table of colours, type and icons that the whole window is styled from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import qtawesome
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPalette, QPixmap
+from PySide6.QtWidgets import QApplication
+
+RESOURCES = Path(str(files("gpudeck_resources")))
+TINT = 0.13
+
+
+class Tone(StrEnum):
+    BACKGROUND = auto()
+    NAVIGATION = auto()
+    SURFACE = auto()
+    BORDER = auto()
+    TEXT = auto()
+    MUTED = auto()
+    ACCENT = auto()
+    ON_ACCENT = auto()
+    OK = auto()
+    WARNING = auto()
+    ERROR = auto()
+    MEMORY = auto()
+
+
+_COLORS = {  # Dark, then light.
+    Tone.BACKGROUND: ("#0F1217", "#F6F7F9"),
+    Tone.NAVIGATION: ("#0B0D11", "#EEF0F4"),
+    Tone.SURFACE: ("#171B22", "#FFFFFF"),
+    Tone.BORDER: ("#2A303B", "#DADFE6"),
+    Tone.TEXT: ("#E6E9EF", "#1A202B"),
+    Tone.MUTED: ("#98A2B3", "#5A6577"),
+    Tone.ACCENT: ("#6EA0FF", "#2560D8"),
+    Tone.ON_ACCENT: ("#0B0D11", "#FFFFFF"),
+    Tone.OK: ("#4CC38A", "#17784A"),
+    Tone.WARNING: ("#F0B344", "#946000"),
+    Tone.ERROR: ("#FF7B72", "#C42B2B"),
+    Tone.MEMORY: ("#9496D4", "#6B6EC0"),
+}
+
+
+@dataclass(frozen=True)
+class Theme:
+    colors: Mapping[Tone, str]
+    series: tuple[str, ...]
+
+
+DARK = Theme(
+    {tone: pair[0] for tone, pair in _COLORS.items()},
+    ("#56B4E9", "#E69F00", "#CC79A7", "#2FBF9B", "#F0E442", "#9496D4", "#E5734A", "#C5CCD8"),
+)
+LIGHT = Theme(
+    {tone: pair[1] for tone, pair in _COLORS.items()},
+    ("#0072B2", "#B87500", "#B4558C", "#00876C", "#7A6F00", "#6B6EC0", "#C4491B", "#4A5363"),
+)
+
+
+def system_theme() -> Theme:
+    """Dark, unless the desktop says that it prefers light."""
+    return LIGHT if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Light else DARK
+
+
+def apply_theme(application: QApplication, theme: Theme) -> None:
+    """Call this before any widget is made."""
+    application.setProperty("theme", theme)
+    application.setStyle("Fusion")
+    application.setFont(font())
+    palette, role = QPalette(color(Tone.SURFACE), color(Tone.BACKGROUND)), QPalette.ColorRole
+    for tone, roles in (
+        (Tone.TEXT, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
+        (Tone.SURFACE, (role.Base, role.ToolTipBase)),
+        (Tone.MUTED, (role.PlaceholderText,)),
+        (Tone.ACCENT, (role.Highlight, role.Link)),
+        (Tone.ON_ACCENT, (role.HighlightedText,)),
+    ):
+        for each in roles:
+            palette.setColor(each, color(tone))
+    application.setPalette(palette)
+    tokens = {tone.value: value for tone, value in theme.colors.items()}
+    tokens |= {f"{tone}_tint": tint(tone).name(QColor.NameFormat.HexArgb) for tone in Tone}
+    sheet = Template((RESOURCES / "themes" / "window.qss").read_text("utf-8"))
+    application.setStyleSheet(sheet.substitute(tokens, icons=(RESOURCES / "icons").as_posix()))
+
+
+def color(tone: Tone) -> QColor:
+    return QColor(_current().colors[tone])
+
+
+def tint(tone: Tone) -> QColor:
+    faint = color(tone)
+    faint.setAlphaF(TINT)
+    return faint
+
+
+def series_color(index: int) -> QColor:
+    series = _current().series
+    return QColor(series[index % len(series)])
+
+
+def icon(name: str, tone: Tone = Tone.TEXT) -> QIcon:
+    return _icon(name, _current().colors[tone], _current().colors[Tone.MUTED])
+
+
+def pixmap(name: str, tone: Tone, size: int, pixel_ratio: float) -> QPixmap:
+    return _pixmap(name, _current().colors[tone], size, pixel_ratio)
+
+
+def logo() -> QIcon:
+    return QIcon(str(RESOURCES / "icons" / "gpudeck.svg"))
+
+
+@cache
+def font(size: int = 13, bold: bool = False, mono: bool = False) -> QFont:
+    kind = QFontDatabase.SystemFont.FixedFont if mono else QFontDatabase.SystemFont.GeneralFont
+    preferred = "JetBrains Mono" if mono else "Inter"
+    result = QFontDatabase.systemFont(kind)
+    if QFontDatabase.hasFamily(preferred):
+        result.setFamilies([preferred])
+    result.setPixelSize(size)
+    result.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
+    # Digits of one width keep live figures still, and a command must show its own characters.
+    result.setFeature(QFont.Tag("tnum"), 1)
+    result.setFeature(QFont.Tag("calt"), 0)
+    return result
+
+
+@cache
+def _icon(name: str, normal: str, disabled: str) -> QIcon:
+    made: QIcon = qtawesome.icon(f"mdi6.{name}", color=normal, color_disabled=disabled)
+    return made
+
+
+@cache
+def _pixmap(name: str, color: str, size: int, pixel_ratio: float) -> QPixmap:
+    drawn = _icon(name, color, color).pixmap(round(size * pixel_ratio))
+    drawn.setDevicePixelRatio(drawn.width() / size)
+    return drawn
+
+
+def _current() -> Theme:
+    application = QApplication.instance()
+    assert application is not None
+    theme: Theme = application.property("theme")
+    return theme

@@ -1,0 +1,1 @@
+"""Widgets that more than one page uses. All of them show text as text, never as HTML."""

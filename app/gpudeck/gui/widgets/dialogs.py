@@ -1,0 +1,53 @@
+"""The shape of every dialog, and the plain question."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QDialog, QLayout, QPushButton, QWidget
+
+from gpudeck.gui.widgets.controls import button
+from gpudeck.gui.widgets.layout import STRETCH, column, row
+from gpudeck.gui.widgets.text import Label
+
+
+class Dialog(QDialog):
+    """A title, a body, Cancel, and `answers`: texts with their button kinds, the default last."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        body: QWidget | QLayout,
+        answers: Sequence[tuple[str, str]],
+        width: int = 460,
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.answer: str | None = None
+        self.buttons: dict[str, QPushButton] = {"Cancel": button("Cancel", self.reject)}
+        for text, kind in answers:
+            self.buttons[text] = button(text, partial(self._choose, text), kind=kind)
+        # Enter never destroys anything.
+        text, kind = answers[-1]
+        self.buttons[text if kind == "primary" else "Cancel"].setDefault(True)
+        buttons = row(STRETCH, *self.buttons.values(), margins=(0, 8, 0, 0))
+        layout = column(
+            Label(title, 16, bold=True, wrap=True), body, buttons, spacing=12, margins=20
+        )
+        layout.addStrut(width - 40)
+        layout.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self.setLayout(layout)
+
+    def ask(self) -> str | None:
+        """Wait for the user. Return the text of the button, or None for Cancel."""
+        accepted = self.exec()
+        self.deleteLater()
+        return self.answer if accepted else None
+
+    def _choose(self, text: str) -> None:
+        self.answer = text
+        self.accept()
+
+
+def ask(parent: QWidget, title: str, text: str, *answers: tuple[str, str]) -> str | None:
+    return Dialog(parent, title, Label(text, wrap=True), answers).ask()

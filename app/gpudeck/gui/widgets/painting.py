@@ -1,0 +1,67 @@
+"""The few strokes that painted rows and cards are made of."""
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
+
+from gpudeck.gui import theme
+from gpudeck.gui.marks import Mark
+from gpudeck.gui.theme import Tone
+
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+ICON = 15
+ICON_GAP = 5
+
+
+def text_width(text: str, font: QFont) -> int:
+    return QFontMetrics(font).horizontalAdvance(text) + 1
+
+
+def draw_text(
+    painter: QPainter,
+    rect: QRect,
+    text: str,
+    tone: Tone | QColor = Tone.TEXT,
+    font: QFont | None = None,
+    align: Qt.AlignmentFlag = LEFT,
+) -> None:
+    """Elide what does not fit."""
+    painter.setFont(font or theme.font(12))
+    painter.setPen(tone if isinstance(tone, QColor) else theme.color(tone))
+    shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
+    painter.drawText(rect, align | Qt.TextFlag.TextSingleLine, shown)
+
+
+def draw_icon(painter: QPainter, rect: QRect, name: str, tone: Tone) -> None:
+    """At the left of `rect`, halfway down."""
+    pixmap = theme.pixmap(name, tone, ICON, painter.device().devicePixelRatio())
+    painter.drawPixmap(rect.left(), rect.top() + (rect.height() - ICON + 1) // 2, pixmap)
+
+
+def draw_mark(
+    painter: QPainter, rect: QRect, mark: Mark, tone: Tone | None = None, font: QFont | None = None
+) -> None:
+    draw_icon(painter, rect, mark.icon, mark.tone)
+    draw_text(painter, rect.adjusted(ICON + ICON_GAP, 0, 0, 0), mark.word, tone or mark.tone, font)
+
+
+def mark_width(mark: Mark, font: QFont) -> int:
+    return ICON + ICON_GAP + text_width(mark.word, font)
+
+
+def draw_box(
+    painter: QPainter, rect: QRect, fill: QColor, radius: float = 6, outline: QColor | None = None
+) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setBrush(fill)
+    painter.setPen(Qt.PenStyle.NoPen if outline is None else outline)
+    inset = 0.0 if outline is None else 0.5
+    painter.drawRoundedRect(QRectF(rect).adjusted(inset, inset, -inset, -inset), radius, radius)
+
+
+def draw_bar(painter: QPainter, rect: QRect, fraction: float | None, fill: QColor) -> None:
+    track = QRect(rect.left(), rect.center().y() - 2, rect.width(), 6)
+    draw_box(painter, track, theme.color(Tone.BORDER), 3)
+    if fraction is not None and fraction >= 0.005:
+        track.setWidth(max(6, round(rect.width() * min(1.0, fraction))))
+        draw_box(painter, track, fill, 3)

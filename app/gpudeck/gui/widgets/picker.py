@@ -1,0 +1,138 @@
+"""A painted list from which one item is chosen, by a key that survives reordering."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import QEvent, QItemSelectionModel, QPoint, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtWidgets import (
+    QListView,
+    QMenu,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QToolTip,
+)
+
+from gpudeck.gui.widgets.controls import Action, fill_menu
+from gpudeck.gui.widgets.list_model import Index, ListModel
+from gpudeck.gui.widgets.text import tooltip
+
+T = TypeVar("T")
+
+
+class Picker(QListView, Generic[T]):
+    """The user only asks, through `picked`. The owner decides, through `show_current`.
+
+    A subclass says how an item looks with `item_size` and `paint_item`.
+    """
+
+    picked = Signal(str)
+
+    def __init__(self, key: Callable[[T], str]) -> None:
+        super().__init__()
+        self.menu_for: Callable[[str], Sequence[tuple[str, Action | None]]] = lambda key: ()
+        self._key = key
+        self._current: str | None = None
+        self._model = ListModel(self, key)
+        self._sizes: list[QSize] = []
+        self.setModel(self._model)
+        self.setItemDelegate(_Delegate(self))
+        self.setSelectionMode(QListView.SelectionMode.NoSelection)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setAutoScroll(False)
+        self.setMouseTracking(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(self._open_menu)
+
+    @property
+    def items(self) -> Sequence[T]:
+        return self._model.items
+
+    def item_size(self, position: int) -> QSize:
+        raise NotImplementedError
+
+    def paint_item(
+        self, painter: QPainter, rect: QRect, position: int, current: bool, hovered: bool
+    ) -> None:
+        raise NotImplementedError
+
+    def item_tooltip(self, item: T) -> str:
+        return ""
+
+    def show_items(self, items: Sequence[T]) -> None:
+        self._model.replace(items)
+        sizes, self._sizes = self._sizes, [self.item_size(n) for n in range(len(items))]
+        if sizes != self._sizes:
+            self.scheduleDelayedItemsLayout()
+
+    def show_current(self, key: str | None) -> None:
+        self._current = key
+        if (index := self._index_of(key)).isValid():
+            self.selectionModel().setCurrentIndex(index, QItemSelectionModel.SelectionFlag.NoUpdate)
+            self.scrollTo(index)
+        self.viewport().update()
+
+    def is_current(self, position: int) -> bool:
+        return self._key(self.items[position]) == self._current
+
+    def rect_of(self, key: str) -> QRect:
+        return self.visualRect(self._index_of(key))
+
+    def key_at(self, point: QPoint) -> str | None:
+        index = self.indexAt(point)
+        return self._key(self.items[index.row()]) if index.isValid() else None
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        if event.button() == Qt.MouseButton.LeftButton and (
+            key := self.key_at(event.position().toPoint())
+        ):
+            self.picked.emit(key)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        before = self.currentIndex()
+        super().keyPressEvent(event)
+        now = self.currentIndex()
+        if now.isValid() and (
+            now != before or event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Space)
+        ):
+            self.picked.emit(self._key(self.items[now.row()]))
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and (index := self.indexAt(event.pos())).isValid():
+            QToolTip.showText(
+                event.globalPos(), tooltip(self.item_tooltip(self.items[index.row()])), self
+            )
+            return True
+        return super().viewportEvent(event)
+
+    def _index_of(self, key: str | None) -> Index:
+        keys = [self._key(item) for item in self.items]
+        return self._model.index(keys.index(key) if key in keys else -1)
+
+    def _open_menu(self, point: QPoint) -> None:
+        if (key := self.key_at(point)) and (entries := self.menu_for(key)):
+            menu = QMenu(self)
+            fill_menu(menu, entries)
+            menu.exec(self.viewport().mapToGlobal(point))
+            menu.deleteLater()
+
+
+class _Delegate(QStyledItemDelegate, Generic[T]):
+    def __init__(self, view: Picker[T]) -> None:
+        super().__init__(view)
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self._view.item_size(index.row())
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        position, hovered = index.row(), bool(option.state & QStyle.StateFlag.State_MouseOver)
+        painter.save()
+        self._view.paint_item(
+            painter, option.rect, position, self._view.is_current(position), hovered
+        )
+        painter.restore()

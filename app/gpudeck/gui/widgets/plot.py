@@ -1,0 +1,101 @@
+"""Curves over time. Importing pyqtgraph is slow, so import this only when a plot is first shown."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph
+import PySide6.QtWidgets  # noqa: F401 - first, so that pyqtgraph picks this binding
+from numpy.typing import ArrayLike
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QWheelEvent
+from PySide6.QtWidgets import QFrame
+
+from gpudeck.gui import theme
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.series import Floats, prepare
+
+AXIS_WIDTH = 44
+
+
+class Line(NamedTuple):
+    times: ArrayLike
+    values: ArrayLike
+    color: QColor
+    filled: bool = False
+
+
+class _ValueAxis(pyqtgraph.AxisItem):  # type: ignore[misc]
+    def boundingRect(self) -> QRectF:
+        """With a grid on, pyqtgraph drops the labels that stick out above and below."""
+        rect: QRectF = super().boundingRect()
+        return rect.adjusted(0, -10, 0, 10)
+
+    def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
+        """One level of round ticks, as many as the height has room for."""
+        rough = max(high - low, 1e-12) / max(2.0, size / 34)
+        power = 10.0 ** np.floor(np.log10(rough))
+        step = next(power * m for m in (1, 2, 2.5, 5, 10) if power * m >= rough * 0.9)
+        return [(step, [n * step for n in range(int(np.ceil(low / step)), int(high // step) + 1)])]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        size, suffix = (1e6, "M") if spacing >= 2e5 else (1e3, "k") if spacing >= 1e3 else (1, "")
+        return [f"{value / size:.6g}{suffix}" if value else "0" for value in values]
+
+
+class TimePlot(pyqtgraph.PlotWidget):  # type: ignore[misc]
+    """The value axis starts at zero, or with `from_zero` off, hugs the curves."""
+
+    def __init__(
+        self, time_axis: bool = True, from_zero: bool = True, gap_s: float | None = None
+    ) -> None:
+        axes: dict[str, Any] = {"left": _ValueAxis("left"), "bottom": pyqtgraph.DateAxisItem()}
+        super().__init__(background=None, axisItems=axes, enableMenu=False)
+        self.curves: list[Any] = []
+        self._from_zero, self._gap_s = from_zero, gap_s
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setStyleSheet("background: transparent")
+        self.setMouseEnabled(x=False, y=False)
+        self.hideButtons()
+        for axis in axes.values():
+            axis.setPen(None)
+            axis.setTickPen(theme.color(Tone.BORDER))
+            axis.setTextPen(theme.color(Tone.MUTED))
+            axis.setStyle(tickFont=theme.font(11), tickLength=0, tickAlpha=255, maxTextLevel=1)
+            axis.setZValue(-1000)
+        axes["left"].setWidth(AXIS_WIDTH)
+        axes["left"].setGrid(255)
+        self.getPlotItem().layout.setContentsMargins(0, 8, 0, 0 if time_axis else 8)
+        self.showAxis("bottom", time_axis)
+
+    def show_lines(
+        self, lines: Sequence[Line], start: float, end: float, top: float | None = None
+    ) -> None:
+        while len(self.curves) > len(lines):
+            self.removeItem(self.curves.pop())
+        while len(self.curves) < len(lines):
+            self.curves.append(pyqtgraph.PlotCurveItem(antialias=True, connect="finite"))
+            self.addItem(self.curves[-1])
+        shown = []
+        for curve, line in zip(self.curves, lines, strict=True):
+            x, y = prepare(line.times, line.values, start, self._gap_s)
+            shade = QColor(line.color)
+            shade.setAlphaF(0.1)
+            pen = pyqtgraph.mkPen(line.color, width=1.5 if len(x) < 400 else 1)
+            curve.setData(x, y, pen=pen, connect="finite", antialias=True, brush=shade)
+            curve.setFillLevel(0 if line.filled else None)
+            shown.append(y)
+        self.setXRange(start, end, padding=0)
+        self.setYRange(*self._value_range(shown, top), padding=0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # The panel around it scrolls.
+
+    def _value_range(self, shown: Sequence[Floats], top: float | None) -> tuple[float, float]:
+        values = np.concatenate([np.empty(0), *shown])
+        values = values[np.isfinite(values)]
+        low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+        if self._from_zero:
+            return 0.0, (top or high * 1.1 or 1.0) * 1.02
+        margin = (high - low) * 0.08 or abs(high) * 0.1 or 1.0
+        return low - margin, high + margin

@@ -1,0 +1,29 @@
+"""Prepares a curve for drawing: few points, with its peaks and its gaps kept."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+BUCKETS = 600
+
+
+def prepare(
+    times: ArrayLike, values: ArrayLike, since: float, gap_s: float | None
+) -> tuple[Floats, Floats]:
+    """Crop to `since`, reduce, and break the line where readings are more than `gap_s` apart."""
+    x, y = np.asarray(times, np.float64), np.asarray(values, np.float64)
+    first = max(0, int(np.searchsorted(x, since)) - 1)
+    x, y = x[first:], np.where(np.isfinite(y[first:]), y[first:], np.nan)
+    if gap_s is not None:
+        gaps = np.flatnonzero(np.diff(x) > gap_s) + 1
+        x, y = np.insert(x, gaps, x[gaps]), np.insert(y, gaps, np.nan)
+    if len(x) <= 3 * BUCKETS:
+        return x, y
+    size = -(-len(x) // BUCKETS)
+    buckets = np.pad(y, (0, -len(y) % size), mode="edge").reshape(-1, size)
+    missing = np.isnan(buckets)
+    lowest = np.where(missing, np.inf, buckets).argmin(axis=1)
+    highest = np.where(missing, -np.inf, buckets).argmax(axis=1)
+    picks = np.stack([lowest, highest, missing.argmax(axis=1)]) + size * np.arange(len(buckets))
+    keep = np.unique(np.append(picks, len(x) - 1).clip(max=len(x) - 1))
+    return x[keep], y[keep]

@@ -1,0 +1,142 @@
+"""A short read-only table that is as tall as its rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableWidget,
+    QTableWidgetItem,
+)
+
+from gpudeck.gui import theme
+from gpudeck.gui.marks import Mark
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets import painting
+from gpudeck.gui.widgets.list_model import Index
+from gpudeck.gui.widgets.text import tooltip
+
+ROW_HEIGHT = 28
+
+
+class Cell(NamedTuple):
+    """With `bar`, the cell is that fraction of a bar. A `flagged` one stands on its mark's tint."""
+
+    text: str = ""
+    tone: Tone = Tone.TEXT
+    mono: bool = False
+    mark: Mark | None = None
+    bar: float | None = None
+    flagged: bool = False
+    hint: str = ""
+
+
+class Column(NamedTuple):
+    """Without a width, it shares what is left."""
+
+    title: str
+    width: int | None = None
+    right: bool = False
+
+
+class Table(QTableWidget):
+    def __init__(
+        self, columns: Sequence[Column] = (), headed: bool = True, narrowest: int = 24
+    ) -> None:
+        super().__init__()
+        self.cells: Sequence[Sequence[Cell]] = ()
+        self.columns: Sequence[Column] = ()
+        self.setItemDelegate(_Delegate(self))
+        self.setShowGrid(False)
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
+        self.horizontalScrollBar().rangeChanged.connect(self._fit_height)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+        header = self.horizontalHeader()
+        header.setVisible(headed)
+        header.setFixedHeight(ROW_HEIGHT - 4 if headed else 0)
+        header.setSectionsClickable(False)
+        header.setMinimumSectionSize(narrowest)
+        self.set_columns(columns)
+
+    def set_columns(self, columns: Sequence[Column]) -> None:
+        if columns == self.columns:
+            return
+        self.columns, self.cells = columns, ()
+        self.setRowCount(0)
+        self.setColumnCount(len(columns))
+        for number, each in enumerate(columns):
+            title = QTableWidgetItem(each.title)
+            title.setFont(theme.font(11))
+            title.setTextAlignment(painting.RIGHT if each.right else painting.LEFT)
+            self.setHorizontalHeaderItem(number, title)
+            mode = QHeaderView.ResizeMode.Fixed if each.width else QHeaderView.ResizeMode.Stretch
+            self.horizontalHeader().setSectionResizeMode(number, mode)
+            if each.width:
+                self.setColumnWidth(number, each.width)
+
+    def show_rows(self, rows: Sequence[Sequence[Cell | str]]) -> None:
+        cells = [[Cell(each) if isinstance(each, str) else each for each in row] for row in rows]
+        if cells == self.cells:
+            return
+        self.cells = cells
+        self.setRowCount(len(cells))
+        for y, row in enumerate(cells):
+            for x, cell in enumerate(row):
+                item = QTableWidgetItem(cell.mark.word if cell.mark else cell.text)
+                item.setToolTip(tooltip(cell.hint or item.text()))
+                self.setItem(y, x, item)
+        self._fit_height()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.height())
+
+    def _fit_height(self) -> None:
+        bar = self.horizontalScrollBar()
+        chrome = self.horizontalHeader().height() + (
+            bar.sizeHint().height() if bar.maximum() else 0
+        )
+        self.setFixedHeight(chrome + ROW_HEIGHT * len(self.cells))
+
+
+class _Delegate(QStyledItemDelegate):
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self._table = table
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        table, rect = self._table, option.rect
+        painter.save()
+        if index.row():
+            painter.fillRect(QRect(rect.topLeft(), QSize(rect.width(), 1)), theme.tint(Tone.MUTED))
+        _paint_cell(
+            painter, rect, table.cells[index.row()][index.column()], table.columns[index.column()]
+        )
+        painter.restore()
+
+
+def _paint_cell(painter: QPainter, rect: QRect, cell: Cell, column: Column) -> None:
+    inner = rect.adjusted(4, 0, -4, 0)
+    if cell.bar is not None:
+        fill: QColor = theme.series_color(0) if cell.tone is Tone.TEXT else theme.color(cell.tone)
+        painting.draw_bar(painter, inner, cell.bar, fill)
+    elif cell.mark and cell.flagged:
+        painting.draw_box(painter, rect.adjusted(0, 3, -4, -2), theme.tint(cell.mark.tone), 4)
+        painting.draw_mark(
+            painter, inner.adjusted(0, 0, -4, 0), cell.mark, font=theme.font(12, bold=True)
+        )
+    elif cell.mark:
+        painting.draw_mark(painter, inner, cell.mark, cell.tone)
+    else:
+        align = painting.RIGHT if column.right else painting.LEFT
+        painting.draw_text(
+            painter, inner, cell.text, cell.tone, theme.font(12, mono=cell.mono), align
+        )

@@ -1,0 +1,106 @@
+"""Labels. Qt's own render anything that looks like HTML, which text from a node may."""
+
+import html
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy
+
+from gpudeck.gui import theme
+from gpudeck.gui.marks import Mark
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.layout import restyle, row
+
+
+def tooltip(text: str) -> str:
+    return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>' if text else ""
+
+
+class Label(QLabel):
+    """A label that wraps can also be selected and copied."""
+
+    def __init__(
+        self,
+        text: str = "",
+        size: int = 13,
+        *,
+        bold: bool = False,
+        mono: bool = False,
+        tone: Tone = Tone.TEXT,
+        wrap: bool = False,
+        kind: str = "",
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setFont(theme.font(size, bold, mono))
+        self.setProperty("tone", tone.value)
+        self.setProperty("kind", kind)
+        if wrap:
+            self.setWordWrap(True)
+            self.setMinimumWidth(40)  # One long path must not widen its whole column.
+            self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+    def set_tone(self, tone: Tone) -> None:
+        restyle(self, "tone", tone.value)
+
+    def say(self, text: str) -> None:
+        """Show `text`, or take up no room if there is none."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class ElidedLabel(Label):
+    """Gives way when there is too little room."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.width() + 1
+        )
+        self.setToolTip(tooltip(self.text()) if shown != self.text() else "")
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class IconLabel(QLabel):
+    def __init__(self, size: int = 16) -> None:
+        super().__init__()
+        self.setFixedSize(size, size)
+
+    def show_icon(self, name: str, tone: Tone) -> None:
+        self.setPixmap(theme.pixmap(name, tone, self.width(), self.devicePixelRatio()))
+
+
+class MarkLabel(QFrame):
+    """An icon and its word; as a `chip`, on a tint. Put it in its parent before showing a mark."""
+
+    def __init__(
+        self, size: int = 13, *, bold: bool = False, chip: bool = False, wrap: bool = False
+    ) -> None:
+        super().__init__()
+        self._chip = chip
+        self._icon = IconLabel(size + 3)
+        self._label = (Label if wrap or chip else ElidedLabel)(size=size, bold=bold, wrap=wrap)
+        layout = row(self._icon, (self._label, 1), spacing=5, margins=(8, 0, 8, 0) if chip else 0)
+        if wrap:
+            layout.setAlignment(self._icon, Qt.AlignmentFlag.AlignTop)
+        if chip:
+            self.setFixedHeight(24)
+            self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.setLayout(layout)
+        self.hide()
+
+    def text(self) -> str:
+        return "" if self.isHidden() else self._label.text()
+
+    def show_mark(self, mark: Mark | None, text_tone: Tone | None = None) -> None:
+        if mark is not None:
+            self._icon.show_icon(mark.icon, mark.tone)
+            self._label.setText(mark.word)
+            self._label.set_tone(text_tone or mark.tone)
+            if self._chip:
+                restyle(self, "kind", f"tint-{mark.tone}")
+        self.setVisible(mark is not None)
