@@ -74,7 +74,7 @@ def check_gpu_errors(node: Node) -> list[Finding]:
             title=f"GPU {gpu.index} {_GPU_TITLES.get(gpu.error, 'does not answer')}",
             message=f"GPU {gpu.index} of {node.name} "
             f"{_GPU_TITLES.get(gpu.error, f'gives an error: {gpu.error}')}.",
-            evidence={"index": gpu.index, "uuid": gpu.uuid, "error": gpu.error},
+            evidence={"index": gpu.index, "name": gpu.name, "uuid": gpu.uuid, "error": gpu.error},
             fix=f"Look for Xid lines in `sudo dmesg`, then reboot {node.name}. If it happens "
             "again, check the card's power and seating.",
         )

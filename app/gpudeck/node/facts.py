@@ -18,7 +18,6 @@ def read_facts(machine: Machine) -> Json:
     release = re.search(r'^PRETTY_NAME="?([^"\n]*)', machine.read("/etc/os-release"), re.MULTILINE)
     uptime = machine.read("/proc/uptime").split()
     connection = os.environ.get("SSH_CONNECTION", "").split()
-    loader_path = os.environ.get("LD_LIBRARY_PATH", "")
     return {
         "hostname": machine.hostname(),
         "hostname_addresses": machine.hostname_addresses(),
@@ -28,11 +27,18 @@ def read_facts(machine: Machine) -> Json:
         "python": platform.python_version(),
         "cores": len(re.findall(r"^cpu\d", machine.read("/proc/stat"), re.MULTILINE)) or None,
         "booted": round(time.time() - float(uptime[0])) if uptime else None,
-        "driver_module": cuda.module_version(machine),
-        "driver_library": cuda.library_version(machine, "libnvidia-ml", loader_path),
+        **read_driver(machine),
         "toolkits": cuda.list_toolkits(machine),
         "interfaces": machine.interfaces(),
         "ports_in_use": _ports_in_use(machine),
+    }
+
+
+def read_driver(machine: Machine) -> Json:
+    loader_path = os.environ.get("LD_LIBRARY_PATH", "")
+    return {
+        "driver_module": cuda.module_version(machine),
+        "driver_library": cuda.library_version(machine, "libnvidia-ml", loader_path),
     }
 
 

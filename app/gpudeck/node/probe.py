@@ -9,8 +9,7 @@ from typing import Any, Callable, Dict
 
 from . import files, reach, runs
 from .children import Children
-from .cuda import module_version
-from .facts import read_facts
+from .facts import read_driver, read_facts
 from .inspection import Inspector
 from .loader import Shipment
 from .nvml_watch import NvmlWatch
@@ -21,6 +20,7 @@ from .wire import FrameWriter, Json, Refusal, decode
 SAMPLE_INTERVAL_S = 1.0
 NVML_WAIT_S = 0.8
 FACTS_INTERVAL_S = 60.0
+DRIVER_INTERVAL_S = 5.0
 # A connection that drops without a word leaves standard input open; the desktop's pings stop.
 SILENCE_LIMIT_S = 45.0
 
@@ -33,7 +33,6 @@ class Probe:
         self._children = Children()
         self._heard_at = time.monotonic()
         self._sample_due = threading.Event()
-        self._facts_due = threading.Event()
         self._finished = threading.Event()
         starter = Starter(shipment.sources, self._children)
         self._methods: Dict[str, Callable[..., Json]] = {
@@ -73,24 +72,21 @@ class Probe:
 
     def _stream_samples(self) -> None:
         sampler = Sampler(self._machine)
-        driver_before = None
         while True:
             began = time.monotonic()
             self._sample_due.clear()
             sample = sampler.sample(self._nvml.read(NVML_WAIT_S))
             self._writer.send({"sample": sample})
-            driver = sample["nvml"], module_version(self._machine)
-            if driver_before not in (None, driver):
-                self._facts_due.set()
-            driver_before = driver
             if sample["nvml"] != "pending":  # Waiting for NVML has taken the time already.
                 self._sample_due.wait(began + SAMPLE_INTERVAL_S - time.monotonic())
 
     def _stream_facts(self) -> None:
+        """An open NVML does not notice an upgrade, so the driver's files are watched closely."""
         while True:
-            self._facts_due.clear()
+            driver, due = read_driver(self._machine), time.monotonic() + FACTS_INTERVAL_S
             self._writer.send({"facts": read_facts(self._machine)})
-            self._facts_due.wait(FACTS_INTERVAL_S)
+            while time.monotonic() < due and read_driver(self._machine) == driver:
+                time.sleep(DRIVER_INTERVAL_S)
 
     def _refresh(self) -> Json:
         """Answer with new facts, and send the next sample at once."""

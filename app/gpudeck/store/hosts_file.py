@@ -8,7 +8,7 @@ from gpudeck.model.host import Host, Inventory, UnknownName, suggest
 from gpudeck.model.mistakes import Invalid, Mistake, validate
 from gpudeck.store.home import Home
 from gpudeck.store.problems import BadFile, Problem, locate
-from gpudeck.store.toml_file import apply_changes, edit_toml, read_toml, subtable
+from gpudeck.store.toml_file import apply_changes, edit_toml, read_toml, table_at
 
 _NOT_A_TABLE = "Each host is a table of its own, such as [hosts.ws01]."
 
@@ -39,17 +39,18 @@ class HostsFile:
         """Add a host, or with `before`, change it."""
         with edit_toml(self.home.hosts, self.home.lock) as document:
             self.load()
-            hosts = subtable(document, "hosts", holds_tables=True)
+            hosts = table_at(document, ("hosts",))
             if before is None and host.name in hosts:
                 raise Invalid([Mistake(("name",), f"There already is a host '{host.name}'.")])
             known = _keys(before) if before and host.name in hosts else {}
-            apply_changes(subtable(hosts, host.name), known, _keys(host))
+            table_at(document, ("hosts", host.name))
+            apply_changes(document, known, _keys(host), at=("hosts", host.name))
 
     def remove(self, names: Iterable[str]) -> None:
         with edit_toml(self.home.hosts, self.home.lock) as document:
             self.load()
-            hosts = document.get("hosts", {})
             for name in names:
+                hosts = document.get("hosts", {})
                 if name not in hosts:
                     raise UnknownName("host", name, hosts)
                 del hosts[name]

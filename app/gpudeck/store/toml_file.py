@@ -13,14 +13,17 @@ from typing import Any
 
 import filelock
 import tomlkit
+from tomlkit import items
+from tomlkit.container import Container
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
+from gpudeck.model.mistakes import Key
 from gpudeck.store.problems import BadFile, Problem
 
 FORMAT = 1
 LARGEST_FILE = 10 << 20
 LOCK_WAIT_S = 10
+TABLES_OF_TABLES = ("hosts", "host")
 Table = MutableMapping[str, Any]
 
 
@@ -86,8 +89,40 @@ def edit_toml(path: Path, lock: Path) -> Iterator[Table]:
         text = read_toml(path).text if path.exists() else ""
         document = tomlkit.parse(text.replace("\r\n", "\n"))
         yield document
+        _inline_below_dotted_keys(document)
         edited = tomlkit.dumps(document)
+        if not _reads_as(edited, document.unwrap()):
+            message = "Its layout cannot be changed safely from here. Edit it as text."
+            raise BadFile(Problem(path, message))
         write_atomically(path, edited.replace("\n", "\r\n") if "\r\n" in text else edited)
+
+
+def _inline_below_dotted_keys(container: Container) -> None:
+    """tomlkit would put a [header] among `a.b = 1` lines, where it captures those that follow."""
+    for key, table in container.body:
+        if key is None or not isinstance(table, items.Table):
+            continue
+        for name, inner in list(table.value.body) if key.is_dotted() else ():
+            if name is not None and isinstance(inner, items.Table) and not name.is_dotted():
+                inline = tomlkit.inline_table()
+                inline.update(inner.unwrap())
+                table[name.key] = inline
+        _inline_below_dotted_keys(table.value)
+
+
+def _reads_as(text: str, data: object) -> bool:
+    try:
+        return _without_empty_tables(tomllib.loads(text)) == _without_empty_tables(data)
+    except tomllib.TOMLDecodeError:
+        return False
+
+
+def _without_empty_tables(data: object) -> object:
+    """A table that only held others has no line of its own, and goes with the last of them."""
+    if not isinstance(data, dict):
+        return data
+    inner = {key: _without_empty_tables(value) for key, value in data.items()}
+    return {key: value for key, value in inner.items() if value != {}}
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -108,40 +143,47 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def apply_changes(table: Table, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+def apply_changes(
+    document: Table, before: Mapping[str, Any], after: Mapping[str, Any], at: Key = ()
+) -> None:
     """Touch only what differs between `before` and `after`, so that others' edits survive."""
     for key in before.keys() - after.keys():
-        table.pop(key, None)
+        table_at(document, at).pop(key, None)
     for key, value in after.items():
         old = before.get(key)
         if not isinstance(value, Mapping):
             if value != old:
-                table[key] = _item(value)
+                table_at(document, at)[key] = _item(value)
         elif value != old or list(value) != list(old):
-            _change_subtable(table, key, old or {}, value)
+            _change_table(document, old or {}, value, (*at, key))
 
 
-def subtable(table: Table, key: str, holds_tables: bool = False) -> Table:
-    if key not in table:
-        is_inline = isinstance(table, InlineTable)
-        table[key] = tomlkit.inline_table() if is_inline else tomlkit.table(holds_tables or None)
-    found: Table = table[key]
-    return found
+def table_at(document: Table, at: Key) -> Table:
+    """Find or make a table. Ask anew after a change: tomlkit's view of a split one goes stale."""
+    table = document
+    for key in at:
+        if key not in table:
+            is_inline = isinstance(table, items.InlineTable)
+            holds_tables = (table is document and key in TABLES_OF_TABLES) or None
+            table[key] = tomlkit.inline_table() if is_inline else tomlkit.table(holds_tables)
+        table = table[key]
+    return table
 
 
-def _change_subtable(
-    table: Table, key: str, before: Mapping[str, Any], after: Mapping[str, Any]
+def _change_table(
+    document: Table, before: Mapping[str, Any], after: Mapping[str, Any], at: Key
 ) -> None:
-    if not after and key not in table:
+    if not after and at[-1] not in table_at(document, at[:-1]):
         return
-    inner = subtable(table, key, holds_tables=key == "host")
-    apply_changes(inner, before, after)
+    apply_changes(document, before, after, at)
     # Variables apply in order, and a renamed one has just moved to the end.
-    if key == "variables" and [name for name in inner if name in after] != list(after):
-        for name in [name for name in after if name in inner]:
-            inner[name] = inner.pop(name)
-    if not inner:
-        del table[key]
+    names = [name for name in table_at(document, at) if name in after]
+    if at[-1] == "variables" and names != list(after):
+        for name in [name for name in after if name in names]:
+            value = table_at(document, at).pop(name)
+            table_at(document, at)[name] = value
+    if not table_at(document, at):
+        del table_at(document, at[:-1])[at[-1]]
 
 
 def _item(value: object) -> object:

@@ -157,7 +157,7 @@ def _left(rect: QRect, width: int) -> QRect:
 
 def _cells(line: QRect) -> list[QRect]:
     """Index, utilisation, memory, temperature, power (if there is room) and owner."""
-    power = 48 if line.width() >= WIDE_ENOUGH_FOR_POWER - 2 * PADDING else 0
+    power = 54 if line.width() >= WIDE_ENOUGH_FOR_POWER - 2 * PADDING else 0
     meter = (line.width() - 32 - 14 - 46 - power - 14 - 76) // 2
     cells, x = [], line.left()
     for width, gap in ((30, 2), (meter, 14), (meter, 0), (46, 0), (power, 14), (76, 0)):

@@ -12,7 +12,7 @@ from gpudeck.gui.fleet.detail_tables import SECTIONS
 from gpudeck.gui.fleet.host_actions import HostActions
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
-from gpudeck.gui.widgets.finding import FindingView
+from gpudeck.gui.widgets.finding import FindingView, Room
 from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row, rule, scrolling
 from gpudeck.gui.widgets.table import Table
 from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
@@ -92,4 +92,4 @@ class DetailView(QFrame):
         for finding in host.findings:
             if finding.cause is not Cause.VERSION_SKEW or finding.is_problem:
                 buttons = [button(*step)] if step else []
-                self._findings.addWidget(FindingView(finding, *buttons, compact=True))
+                self._findings.addWidget(FindingView(finding, Room.NONE, *buttons))

@@ -12,7 +12,7 @@ from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.banner import EmptyView
 from gpudeck.gui.widgets.controls import button
-from gpudeck.gui.widgets.finding import FindingView
+from gpudeck.gui.widgets.finding import FindingView, Room
 from gpudeck.gui.widgets.layout import STRETCH, column, discard, page_header, scrolling
 from gpudeck.gui.widgets.text import Label
 from gpudeck.model.finding import Finding
@@ -76,4 +76,4 @@ class HealthPage(QWidget):
             button(f"Open {name}", partial(self.host_requested.emit, name), kind="link")
             for name in finding.hosts[:MOST_HOST_LINKS]
         ]
-        return FindingView(finding, corner=links)
+        return FindingView(finding, Room.LINE, corner=links)

@@ -11,7 +11,7 @@ from gpudeck.gui import marks
 from gpudeck.gui.marks import Mark
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import button, icon_button
-from gpudeck.gui.widgets.finding import FindingView
+from gpudeck.gui.widgets.finding import FindingView, Room
 from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row
 from gpudeck.gui.widgets.table import Cell, Column, Table
 from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
@@ -28,7 +28,7 @@ class PreflightView(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.grid = Table(narrowest=124)
+        self.grid = Table(narrowest=100)
         self.finding_view: FindingView | None = None
         self._verdicts: dict[tuple[Topic, str], Verdict] = {}
         self._findings: tuple[Finding, ...] = ()
@@ -52,7 +52,7 @@ class PreflightView(QWidget):
         hosts = report.job.host_names
         self._verdicts = {(each.topic, each.host): each for each in report.verdicts}
         blank = marks.WAITING if is_running else marks.SKIPPED if report.complete else NOT_CHECKED
-        self.grid.set_columns([Column("Check", 124), *map(Column, hosts)])
+        self.grid.set_columns([Column("Check", 116), *map(Column, hosts)])
         self.grid.show_rows(
             [
                 [topic.value, *(_cell(self._verdicts.get((topic, h)), blank) for h in hosts)]
@@ -97,7 +97,7 @@ class PreflightView(QWidget):
             choose = partial(self.remedy_chosen.emit, remedy)
             actions.append(button(remedy.label, choose, icon="wrench-outline", kind="primary"))
             actions.append(ElidedLabel("Changes this profile only.", 12, tone=Tone.MUTED))
-        self.finding_view = FindingView(finding, *actions, corner=pager)
+        self.finding_view = FindingView(finding, Room.TABLE, *actions, corner=pager)
         self._detail.addWidget(self.finding_view)
 
 
