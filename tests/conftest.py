@@ -3,10 +3,12 @@
 import os
 import threading
 import time
+from pathlib import Path
 
 import hypothesis
 import pytest
 
+from tests.drivers import CommandLine, HomeFolder
 from tests.lab import Lab, tools
 from tests.lab.ssh import isolating_config
 
@@ -67,6 +69,18 @@ def namespace_lab(lab):
     tools.require(os.geteuid() == 0, "namespace hosts need root")
     with lab.desktop():
         yield lab
+
+
+@pytest.fixture
+def home():
+    """The folder that gpudeck keeps its files in, with ways to write them."""
+    return HomeFolder(Path(os.environ["GPUDECK_HOME"]))
+
+
+@pytest.fixture
+def gpudeck(capsys):
+    """Runs a command line in this process."""
+    return CommandLine(capsys)
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 from tests.lab.host import Host
 from tests.lab.lab import Lab
-from tests.lab.namespace_host import NamespaceHost
+from tests.lab.namespace_host import ONLY_SSH, NamespaceHost
 from tests.lab.network import Link
 from tests.lab.scenario import Gpu, GpuProcess, Scenario
 
-__all__ = ["Gpu", "GpuProcess", "Host", "Lab", "Link", "NamespaceHost", "Scenario"]
+__all__ = ["ONLY_SSH", "Gpu", "GpuProcess", "Host", "Lab", "Link", "NamespaceHost", "Scenario"]

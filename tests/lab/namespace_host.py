@@ -26,6 +26,13 @@ for file in hosts passwd nsswitch.conf; do
 done
 """
 
+#: Rules for `firewall`.
+ONLY_SSH = """
+table inet lab {
+    chain input { type filter hook input priority 0; tcp dport != 22 ct state new drop; }
+}
+"""
+
 
 class NamespaceHost(Host):
     """Made by `Lab`, which also owns the namespaces."""

@@ -1,0 +1,48 @@
+"""The simulated lab, in the window."""
+
+from gpudeck.demo.lab import simulated_lab
+from tests.lab.processes import live_processes
+
+
+def test_planted_faults_are_found_and_a_job_is_mended_plotted_and_stopped(open_window):
+    user = open_window(simulated_lab, badge="Simulated lab")
+    user.see("Simulated lab")
+    planted = {
+        ("driver-library-mismatch", "ws05"),
+        ("gpu-error", "ws06"),
+        ("toolkit-needs-newer-driver", "ws07"),
+        ("host-unreachable", "ws09"),
+        ("hostname-is-loopback", "ws04"),
+    }
+    user.wait(lambda: {(f.code, *f.hosts) for f in user.window.bridge.fleet.problems} == planted)
+
+    user.click("Profiles")
+    user.pick(user.window.profiles.launch.view.list, "wrong-interface")
+    user.click("Use enp5s0 on ws02")
+    user.see("Checked")
+    user.click("Launch")
+    jobs = user.window.jobs
+    user.wait(lambda: len(jobs.view.figures.rates) > 1 and jobs.view.figures.utilization["ws02"])
+    assert len(jobs.view.curves.utilization.curves) == 3
+
+    jobs.view.log.host.setCurrentText("ws03")
+    jobs.view.log.host.activated.emit(2)
+    user.wait(lambda: {line.host for line in jobs.view.log.lines} == {"ws03"})
+
+    tag = f"GPUDECK_RUN_TAG={jobs.run.id}".encode()
+    assert len(processes_with(tag)) == 3
+    user.expect("Stop wrong-interface #1?", "Stop the job")
+    user.click("Stop")
+    user.wait(lambda: jobs.state.text() == "Stopped")
+    assert processes_with(tag) == []
+
+
+def processes_with(variable):
+    def has_it(pid):
+        try:
+            with open(f"/proc/{pid}/environ", "rb") as file:
+                return variable in file.read()
+        except OSError:
+            return False
+
+    return [each.pid for each in live_processes() if has_it(each.pid)]

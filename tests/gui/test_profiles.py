@@ -1,0 +1,121 @@
+import tomllib
+
+import pytest
+
+from tests.gui.user import cells
+from tests.lab import Gpu, GpuProcess, Scenario
+
+
+@pytest.fixture
+def user(lab, home, open_window):
+    for name in ("ws01", "ws02"):
+        lab.add_loopback_host(name)
+    home.hosts("ws01", "ws02")
+    home.write("profiles/a.toml", '# Why\nhosts = ["ws01", "ws02"]\ncommand = "true"\n')
+    home.profile("b", hosts=["ws01"], command="false")
+    user = open_window()
+    user.wait_for_host("ws01"), user.wait_for_host("ws02")
+    user.click("Profiles")
+    return user
+
+
+@pytest.fixture
+def tab(user):
+    return user.window.profiles.launch
+
+
+def saved(home, name="profiles/a"):
+    return tomllib.loads(home.read(f"{name}.toml"))
+
+
+def test_a_mistake_is_shown_at_its_field_and_blocks_saving(user, tab):
+    user.fill(tab.form, command="a | b", port="99999")
+    assert "needs a shell" in tab.form.fields["command"].error.text()
+    assert "1 to 65535" in tab.form.fields["port"].error.text()
+    assert not user.buttons("Save")[0].isEnabled() and not user.buttons("Launch")[0].isEnabled()
+
+
+def test_variables_and_overrides_show_in_the_preview_and_are_saved(user, tab, home):
+    user.click("Add variable")
+    row = tab.form.fields["variables"].rows[0]
+    user.type(row.name, "NOTE")
+    user.type(row.value, "a $(b)")
+    user.choose("Add override", "ws02")
+    user.fill(tab.form.overrides.forms["ws02"], gpus="[1]")
+    first, second = (block.text for block in tab.preview.blocks)
+    assert "NOTE='a $(b)'" in first and "CUDA_VISIBLE_DEVICES=0,1 " in first
+    assert "CUDA_VISIBLE_DEVICES=1 " in second
+    user.click("Save")
+    assert saved(home)["variables"] == {"NOTE": "a $(b)"}
+    assert saved(home)["host"] == {"ws02": {"gpus": [1]}}
+    assert home.read("profiles/a.toml").startswith("# Why")
+
+
+@pytest.mark.parametrize(
+    ("answer", "shown", "command"),
+    [("Cancel", "a", "true"), ("Discard", "b", "true"), ("Save", "b", "date")],
+)
+def test_leaving_unsaved_changes_asks(user, tab, home, answer, shown, command):
+    user.fill(tab.form, command="date")
+    user.expect("Save a?", answer)
+    user.pick(tab.view.list, "b")
+    assert (tab.editor.name, saved(home)["command"]) == (shown, command)
+
+
+def test_closing_the_window_on_unsaved_changes_asks(user, tab):
+    user.fill(tab.form, command="date")
+    user.expect("Save a?", "Cancel")
+    assert not user.window.close()
+
+
+def test_duplicate_and_delete(user, tab, home):
+    user.expect("Duplicate a", "Duplicate", name="c")
+    user.choose("More", "Duplicate…")
+    assert (tab.editor.name, home.read("profiles/c.toml")) == ("c", home.read("profiles/a.toml"))
+    user.expect("Delete c?", "Delete")
+    user.choose("More", "Delete…")
+    assert [row.key for row in tab.view.list.items] == ["a", "b"]
+
+
+def test_outside_edits_are_taken_up_and_a_broken_file_costs_only_itself(user, tab, home):
+    home.profile("a", hosts=["ws01"], command="uptime")
+    broken = home.write("profiles/b.toml", 'hosts = ["ws01"]\ncomand = "x"\n').read_text()
+    user.wait(lambda: tab.form.fields["command"].text() == "uptime")
+    user.pick(tab.view.list, "b")
+    user.see("line 2, comand: Unknown key. Did you mean 'command'?")
+    assert home.read("profiles/b.toml") == broken
+
+
+def test_an_environment_is_made_with_an_override(user, home):
+    user.window.profiles.tab_bar.setCurrentIndex(1)
+    tab = user.window.profiles.environments
+    user.expect("New environment", "Create", name="e")
+    user.click("New environment", tab.view)
+    user.fill(tab.form, venv="~/v")
+    user.choose("Add override", "ws02")
+    user.fill(tab.form.overrides.forms["ws02"], conda="lab")
+    assert [block.text for block in tab.preview.blocks] == [
+        ". ~/v/bin/activate",
+        "conda activate lab",
+    ]
+    user.click("Save")
+    assert saved(home, "environments/e") == {"venv": "~/v", "host": {"ws02": {"conda": "lab"}}}
+
+
+def test_an_error_blocks_until_the_user_insists(user, tab, lab):
+    lab.hosts["ws02"].set_scenario(Scenario(gpus=(Gpu(processes=(GpuProcess(1, 100),)),)))
+    user.click("Launch")
+    user.see("Fix 1 error to launch")
+    assert ["GPUs", "Needs 2, has 2 free", "Needs 1, has 0 free"] in cells(tab.preflight.grid)
+    assert user.deck.jobs.all() == []
+    user.expect("Launch in spite of errors?", "Launch anyway")
+    user.click("Launch anyway…")
+    user.wait(lambda: user.window.jobs.state.text() == "Succeeded")
+
+
+def test_the_example_is_copied_to_its_hosts(user, tab, lab):
+    user.expect("New profile", "Create")
+    user.choose("New profile", "PyTorch DDP example…")
+    scripts = [host.home / "gpudeck-example/train_ddp.py" for host in lab.hosts.values()]
+    user.wait(lambda: all(script.exists() for script in scripts))
+    assert "torch.distributed.run --nnodes=2" in tab.preview.blocks[0].text

@@ -1,0 +1,95 @@
+"""The parts of the node code that can be tried without shipping them."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpudeck.node import cuda, recorder
+from gpudeck.node.inspection import scan_imports
+from gpudeck.node.machine import Machine
+from gpudeck.node.sampler import parse_local_mounts
+
+
+def machine(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return Machine(str(root))
+
+
+@pytest.mark.parametrize(
+    ("line", "version"),
+    [
+        ("NVRM version: NVIDIA UNIX x86_64 Kernel Module  550.120  Fri Sep 13", "550.120"),
+        (
+            "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.95.05  Release",
+            "580.95.05",
+        ),
+        ("NVRM version: NVIDIA UN", None),
+    ],
+)
+def test_the_modules_version(tmp_path, line, version):
+    files = {"proc/driver/nvidia/version": f"{line}\nGCC version:  gcc version 12.2.0\n"}
+    assert cuda.module_version(machine(tmp_path, files)) == version
+
+
+def test_toolkits_of_every_age_are_listed_once(tmp_path):
+    files = {
+        "usr/local/cuda-12.6/version.json": '{"cuda" : {"name" : "CUDA", "version" : "12.6.2"}}',
+        "usr/local/cuda-9.0/version.txt": "CUDA Version 9.0.176",
+        "opt/cuda/include/cuda.h": "#define CUDA_VERSION 11080",
+    }
+    described = machine(tmp_path, files)
+    (tmp_path / "usr/local/cuda").symlink_to("cuda-12.6")
+    (tmp_path / "usr/local/cuda-10").symlink_to("gone")
+    found = [(each["version"], each["default"]) for each in cuda.list_toolkits(described)]
+    assert found == [("12.6", True), ("11.8", False), ("9.0", False)]
+
+
+def test_only_local_disks_are_asked_for_their_size():
+    table = (
+        "/dev/a / ext4 rw 0 0\n/dev/a /bound ext4 rw 0 0\nnas:/h /home nfs4 rw 0 0\n"
+        "/dev/b /boot ext4 rw 0 0\n/dev/c /my\\040data xfs rw 0 0\n"
+    )
+    assert parse_local_mounts(table) == ["/", "/my data"]
+
+
+def test_imports_are_followed_into_neighbours_and_optional_ones_are_marked(tmp_path):
+    files = {
+        "train.py": "import os, model as m\ntry:\n    import jax\nexcept ImportError: pass\n",
+        "model.py": "from torch.nn import Linear\nimport train\n# import mxnet\n",
+    }
+    machine(tmp_path, files)
+    assert scan_imports(str(tmp_path / "train.py")) == {"torch": True, "jax": False}
+
+
+def record(*chunks, settle=False):
+    written = []
+    each = recorder.Recorder(written.append)
+    for chunk in chunks:
+        each.feed(chunk)
+    each.settle() if settle else each.flush()
+    return re.findall(rb"(?m)^[0-9.]+ ([nr]) (.*)$", b"".join(written))
+
+
+def test_redraws_are_told_from_lines():
+    lines = [(b"n", b"a"), (b"n", b""), (b"r", b"1%"), (b"n", b"2%"), (b"n", b"\xff")]
+    assert record(b"a\r\n\n\r1%\r2%\n\xff") == lines
+
+
+def test_a_progress_bar_is_recorded_before_its_line_ends(monkeypatch):
+    monkeypatch.setattr(recorder, "REDRAW_SETTLE_S", -1)
+    assert record(b"\r5 it/s", settle=True) == [(b"r", b"5 it/s")]
+    assert record(b"half a li", settle=True) == []
+
+
+def test_an_endless_line_is_cut_into_bounded_records():
+    pieces = [text for _, text in record(*[b"x" * 60_000] * 3)]
+    assert (max(map(len, pieces)), sum(map(len, pieces))) == (recorder.LONGEST_LINE, 180_000)
+
+
+@given(st.lists(st.text("ab\r\n").map(str.encode)))
+def test_how_output_is_chunked_does_not_change_its_text(chunks):
+    assert [text for _, text in record(*chunks)] == [text for _, text in record(b"".join(chunks))]

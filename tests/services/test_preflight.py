@@ -1,0 +1,125 @@
+"""Preflight on real hosts, through the command."""
+
+import json
+import socket
+import sys
+
+import pytest
+
+from tests.lab import ONLY_SSH, Link, Scenario
+
+CUDA_13_TORCH = """
+import types
+__version__ = "2.14.1"
+version = types.SimpleNamespace(cuda="13.0")
+_C = types.SimpleNamespace(_cuda_getArchFlags=lambda: "sm_80 sm_86")
+cuda = types.SimpleNamespace(nccl=types.SimpleNamespace(version=lambda: (2, 30, 1)))
+"""
+
+
+@pytest.fixture
+def host(lab, home):
+    host = lab.add_loopback_host("ws01")
+    (host.home / "train.py").write_text("import torch\n")
+    home.hosts("ws01")
+    home.profile("p", hosts=["ws01"], command="python3 train.py", environment="e")
+    return host
+
+
+def test_a_framework_in_the_jobs_environment_that_needs_a_newer_driver(host, home, gpudeck):
+    """No CUDA build of PyTorch is at hand, so a module with the same attributes stands in."""
+    (host.home / "site").mkdir()
+    (host.home / "site/torch.py").write_text(CUDA_13_TORCH)
+    home.environment("e", variables={"PYTHONPATH": "~/site"})
+    (finding,) = gpudeck.json("preflight", "p", status=1)["findings"]
+    assert (finding["cause"], finding["hosts"]) == ("driver-too-old", ["ws01"])
+    assert finding["evidence"] == {"cuda": "13.0", "driver": "570.124.06", "minimum_driver": "580"}
+    host.set_scenario(Scenario(driver="580.95.05", cuda=(13, 0)))
+    assert gpudeck.json("preflight", "p")["findings"] == []
+
+
+def test_the_real_cpu_build_of_pytorch_is_no_use_to_a_gpu_job(host, home, gpudeck, torch_venv):
+    home.environment("e", venv=str(torch_venv), variables={"CUDA_VISIBLE_DEVICES": ""})
+    (host.home / "train.py").write_text("import torch\nprint(torch.version.cuda)\n")
+    run = gpudeck.json("run", "p", "--force", "--wait")
+    is_cpu_build = gpudeck.log(run["run"]["id"]) == ["None"]
+    assert ("framework-without-cuda" in [each["code"] for each in run["findings"]]) == is_cpu_build
+
+
+def test_an_import_that_crashes_is_a_finding(host, home, gpudeck):
+    (host.home / "torch.py").write_text("import os; os.abort()")
+    home.environment("e")
+    assert gpudeck.problems("preflight", "p") == [("import-crashed", ["ws01"])]
+
+
+def test_the_environments_toolkit_is_checked_against_the_driver(host, home, gpudeck):
+    (host.home / "train.py").write_text("")
+    (host.home / "cuda").mkdir()
+    (host.home / "cuda/version.json").write_text(json.dumps({"cuda": {"version": "13.1.0"}}))
+    home.environment("e", cuda="~/cuda")
+    assert gpudeck.problems("preflight", "p") == [("toolkit-needs-newer-driver", ["ws01"])]
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"venv": "~/nowhere"}, "nowhere does not exist"),
+        ({"conda": "nothing"}, "no conda environment nothing"),
+        ({"setup": "no-such-program\ntrue"}, "no-such-program: command not found"),
+        ({"setup": "if then"}, "setup lines failed"),
+    ],
+)
+def test_an_environment_that_does_not_activate_says_why(host, home, gpudeck, keys, reason):
+    home.environment("e", **keys)
+    (finding,) = gpudeck.json("preflight", "p", status=1)["findings"]
+    assert (finding["code"], reason in finding["message"]) == ("activation-failed", True)
+
+
+def test_setup_conda_and_cuda_apply_in_that_order(host, home, gpudeck):
+    prefix = host.home / "miniforge3/envs/lab"
+    for folder in ("conda-meta", "etc/conda/activate.d", "bin"):
+        (prefix / folder).mkdir(parents=True)
+    (prefix / "etc/conda/activate.d/a.sh").write_text('export SEEN="$SEEN conda"')
+    (host.home / "vendor.sh").write_text("false\nexport SEEN=setup\necho noise")
+    (host.home / "cuda").mkdir()
+    home.environment(
+        "e", setup=". ~/vendor.sh\nexport PATH=/first:$PATH", conda="lab", cuda="~/cuda"
+    )
+    home.profile("p", hosts=["ws01"], command="printenv SEEN PATH", environment="e")
+    seen, path = gpudeck.log(gpudeck.json("run", "p", "--wait")["run"]["id"])
+    assert seen == "setup conda"
+    assert path.split(":")[:3] == [f"{host.home}/cuda/bin", f"{prefix}/bin", "/first"]
+
+
+def test_a_port_in_use_is_an_error(host, home, gpudeck):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        home.profile("p", hosts=["ws01"], command="true", port=taken.getsockname()[1])
+        assert gpudeck.problems("preflight", "p") == [("port-in-use", ["ws01"])]
+
+
+def test_an_offline_host_blocks_even_a_forced_launch(host, home, gpudeck):
+    home.environment("e")
+    host.stop()
+    refused = gpudeck.json("run", "p", "--force", status=1)
+    assert (refused["run"], refused["findings"][0]["cause"]) == (None, "host-offline")
+
+
+def test_interfaces_between_real_hosts(namespace_lab, home, gpudeck):
+    namespace_lab.add_namespace_host("ws01", links=[Link("eth0")])
+    extra = [Link("eno1", "a", up=False), Link("eno2", "b", addressed=False), Link("ib0", "c")]
+    ws02 = namespace_lab.add_namespace_host(
+        "ws02", links=[Link("enp5s0"), *extra], name_is_loopback=True
+    )
+    home.hosts("ws01", "ws02")
+    keys = {"hosts": ["ws01", "ws02"], "command": f"{sys.executable} -V"}
+    home.profile("auto", **keys)
+    assert gpudeck.problems("check", status=0) == [("hostname-is-loopback", ["ws02"])]
+    assert gpudeck.problems("preflight", "auto", status=0) == []
+    processes = gpudeck.json("plan", "auto")["processes"]
+    assert [each["variables"]["GLOO_SOCKET_IFNAME"] for each in processes] == ["eth0", "enp5s0"]
+    faults = {"eno1": "down", "eno2": "no-address", "docker0": "local", "ib0": "unreachable"}
+    for name, fault in faults.items():
+        home.profile("wrong", **keys, host={"ws02": {"interface": name}})
+        assert gpudeck.problems("preflight", "wrong") == [(f"interface-{fault}", ["ws02"])]
+    ws02.firewall(ONLY_SSH)
+    assert gpudeck.problems("preflight", "auto", status=0) == [("peer-unreachable", ["ws02"])]

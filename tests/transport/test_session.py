@@ -1,0 +1,58 @@
+"""A node that misbehaves, played by the far end of a socket pair."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gpudeck.transport import session
+from gpudeck.transport.session import MARKER, CallError, Done, Session
+from gpudeck.transport.stream import ConnectError, Resources
+
+SAMPLE = {"time": 1, "monotonic": 1, "nvml": "ok"}
+
+
+@pytest.fixture
+def link():
+    ours, node = socket.socketpair()
+    with ours, node:
+        resources = Resources()
+        yield Session(ours, resources), node, resources
+
+
+def test_frames_are_found_in_noise_and_their_text_is_made_plain(link):
+    reader, node, _ = link
+    sample = SAMPLE | {"gpus": [{"index": 0, "name": "\x1b[2JGPU"}], "driver": "<b>"}
+    node.sendall(b"motd\nprompt> " + MARKER + json.dumps({"sample": sample}).encode() + b"\n")
+    (frame,) = reader.read()
+    assert (frame.sample.gpus[0].name, frame.sample.driver) == ("GPU", None)
+
+
+@pytest.mark.parametrize("body", [b"{", b"[]", b'{"sample": {"time": "soon"}}', b"\xff"])
+def test_garbage_ends_the_connection_with_a_reason(link, body):
+    reader, node, _ = link
+    node.sendall(MARKER + body + b"\n")
+    with pytest.raises(ConnectError, match="unreadable"):
+        reader.read()
+
+
+def test_an_endless_frame_is_not_collected(link, monkeypatch):
+    monkeypatch.setattr(session, "LARGEST_FRAME", 100)
+    reader, node, _ = link
+    node.sendall(MARKER + b"x" * 200)
+    with pytest.raises(ConnectError, match="more than"):
+        reader.read()
+
+
+def test_a_call_ends_at_its_deadline_or_with_the_connection(link):
+    caller, node, resources = link
+    with pytest.raises(CallError, match="No answer"):
+        caller.call("first", Done, 0.01)
+    node.recv(1000)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(caller.call, "second", Done, 60)
+        node.recv(1000)
+        resources.close()
+        with pytest.raises(CallError, match="lost"):
+            waiting.result(10)
