@@ -1,0 +1,58 @@
+"""The real window in front of an empty lab, outside pytest."""
+
+import os
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QLoggingCategory
+from PySide6.QtWidgets import QApplication
+
+from gpudeck.gui import theme
+from gpudeck.gui.main_window import MainWindow
+from gpudeck.services.deck import Deck
+from gpudeck.store.home import Home
+from gpudeck.transport.connector import NodeConnector
+from gpudeck.transport.ssh_config import SshConfig
+from tests.drivers import HomeFolder
+from tests.lab import Lab
+from tests.lab.processes import wait_until
+
+
+@dataclass
+class Scene:
+    lab: Lab
+    home: HomeFolder
+    deck: Deck
+    window: MainWindow
+
+    def wait(self, condition):
+        """Keep the window running until `condition` holds and is painted. Return the time."""
+
+        def holds():
+            QApplication.processEvents()
+            return condition()
+
+        wait_until(holds, "the window", timeout_s=60)
+        QApplication.processEvents()
+        return time.time()
+
+
+@contextmanager
+def stage():
+    if QApplication.instance() is None:
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+        QLoggingCategory.setFilterRules("default.warning=false")
+        theme.apply_theme(QApplication([]), theme.DARK)
+    with tempfile.TemporaryDirectory(prefix="gpudeck-bench-") as name, Lab(Path(name)) as lab:
+        home = HomeFolder(lab.folder / "gpudeck")
+        with Deck(Home.at(home.path), NodeConnector(SshConfig(lab.ssh_config))) as deck:
+            window = MainWindow(deck)
+            window.resize(1440, 900)
+            window.show()
+            try:
+                yield Scene(lab, home, deck, window)
+            finally:
+                window.close()
