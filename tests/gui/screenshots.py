@@ -1,0 +1,33 @@
+"""`pytest tests/gui/screenshots.py` draws docs/images anew. A plain `pytest` leaves it out."""
+
+from pathlib import Path
+
+from gpudeck.demo.lab import simulated_lab
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+
+
+def test_draw_the_manuals_pictures(open_window):
+    user = open_window(simulated_lab, badge="Simulated lab")
+    window = user.window
+
+    def draw(name):
+        IMAGES.mkdir(exist_ok=True)
+        assert window.grab().save(str(IMAGES / f"{name}.png"))
+
+    user.wait_for_host("ws04")
+    user.click("Profiles")
+    user.pick(window.profiles.launch.view.list, "wrong-interface")
+    user.click("Check")
+    user.see("Checked")
+    draw("preflight")
+
+    user.pick(window.profiles.launch.view.list, "softmax")
+    user.click("Launch")
+    user.wait(lambda: len(window.jobs.view.figures.utilization.get("ws02", ())) > 40)
+    draw("job")
+
+    user.click("Fleet")
+    user.pick(window.fleet.cards, "ws03")
+    user.see("History")
+    draw("fleet")
