@@ -6,9 +6,10 @@ import time
 from pathlib import Path
 
 import hypothesis
+import keyring
 import pytest
 
-from tests.drivers import CommandLine, HomeFolder
+from tests.drivers import CommandLine, HomeFolder, MemoryKeyring
 from tests.lab import Lab, tools
 from tests.lab.ssh import isolating_config
 
@@ -34,6 +35,7 @@ def _private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GPUDECK_HOME", str(home / "gpudeck"))
     monkeypatch.setenv("GPUDECK_SSH_CONFIG", str(ssh_config))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     for kind in ("CONFIG", "DATA", "STATE", "CACHE"):
         monkeypatch.delenv(f"XDG_{kind}_HOME", raising=False)
 
@@ -81,6 +83,15 @@ def home():
 def gpudeck(capsys):
     """Runs a command line in this process."""
     return CommandLine(capsys)
+
+
+@pytest.fixture
+def system_keyring():
+    """The entries of a keyring that stands in for the desktop's."""
+    before, stand_in = keyring.get_keyring(), MemoryKeyring()
+    keyring.set_keyring(stand_in)
+    yield stand_in.entries
+    keyring.set_keyring(before)
 
 
 @pytest.fixture

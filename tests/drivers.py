@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import tomlkit
+from keyring.backend import KeyringBackend
 
 from gpudeck import cli
 from tests.lab.processes import wait_until
@@ -34,6 +35,23 @@ class HomeFolder:
 
     def environment(self, name, **keys):
         return self.write(f"environments/{name}.toml", tomlkit.dumps(keys))
+
+
+class MemoryKeyring(KeyringBackend):
+    priority = 1
+
+    def __init__(self):
+        super().__init__()
+        self.entries = {}
+
+    def get_password(self, service, username):
+        return self.entries.get(username)
+
+    def set_password(self, service, username, password):
+        self.entries[username] = password
+
+    def delete_password(self, service, username):
+        del self.entries[username]
 
 
 @dataclass
@@ -73,6 +91,9 @@ class CommandLine:
         run = self.json("run", profile)["run"]["id"]
         wait_until(lambda: self.log(run).count("ready") >= ready_lines, "the job to be ready")
         return run
+
+    def host(self, name="ws01"):
+        return self.json("status", name)["hosts"][0]
 
     def run(self, run_id):
         return next(run for run in self.json("jobs")["runs"] if run["id"] == run_id)

@@ -14,7 +14,6 @@ from gpudeck.gui import theme
 from gpudeck.gui.main_window import MainWindow
 from gpudeck.services.deck import Deck
 from gpudeck.store.home import Home
-from gpudeck.transport.connector import NodeConnector
 from gpudeck.transport.ssh_config import SshConfig
 from tests.drivers import HomeFolder
 from tests.lab import Lab
@@ -48,7 +47,7 @@ def stage():
         theme.apply_theme(QApplication([]), theme.DARK)
     with tempfile.TemporaryDirectory(prefix="gpudeck-bench-") as name, Lab(Path(name)) as lab:
         home = HomeFolder(lab.folder / "gpudeck")
-        with Deck(Home.at(home.path), NodeConnector(SshConfig(lab.ssh_config))) as deck:
+        with Deck(Home.at(home.path), SshConfig(lab.ssh_config)) as deck:
             window = MainWindow(deck)
             window.resize(1440, 900)
             window.show()

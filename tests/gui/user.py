@@ -4,7 +4,8 @@ from collections import deque
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QComboBox, QLabel
+from shiboken6 import isValid
 
 from gpudeck.gui.main_window import MainWindow
 
@@ -38,8 +39,24 @@ class User:
         self._qtbot.waitUntil(lambda: bool(condition()), timeout=WAIT_MS)
 
     def expect(self, title, button, **fields):
-        """Fill in the next dialog and press `button`. A function in its place gets the dialog."""
+        """Fill in the next dialog and press `button`, or several in turn.
+
+        A function in its place gets the dialog.
+        """
         self._answers.append((title, button, fields))
+
+    def expect_login(self, host, *values, tick=(), seeing=""):
+        """Answer the next login dialog, which must name `host`."""
+
+        def answer(dialog):
+            assert seeing in self.text(dialog)
+            for box, value in zip(dialog.inputs, values, strict=True):
+                self.type(box, value)
+            for flag in dialog.findChildren(QCheckBox):
+                flag.setChecked(any(word in flag.text() for word in tick))
+            self.click("Log in", dialog)
+
+        self.expect(f"Log in to {host}", answer)
 
     def wait_for_dialogs(self):
         self.wait(lambda: not self._answers)
@@ -113,8 +130,12 @@ class User:
             assert title in dialog.windowTitle()
             if fields:
                 self.fill(dialog.form, **fields)
-            button(dialog) if callable(button) else self.click(button, dialog)
-            assert not dialog.isVisible(), self.text(dialog)
+            if callable(button):
+                button(dialog)
+            else:
+                for name in [button] if isinstance(button, str) else button:
+                    self.click(name, dialog)
+            assert not (isValid(dialog) and dialog.isVisible()), self.text(dialog)
         except BaseException:
             dialog.reject()
             raise

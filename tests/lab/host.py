@@ -45,6 +45,7 @@ class Host:
         python: Path | str | None = None,
         shell: str | None = None,
         environment: Mapping[str, str] | None = None,
+        sshd: str = "",
         server_prefix: Sequence[str] = (),
         client_prefix: Sequence[str] = (),
     ):
@@ -66,13 +67,14 @@ class Host:
         _write_program(self.bin / "python3", f'#!/bin/sh\nexec {interpreter} "$@"\n')
         login = folder / "login"
         _write_program(login, LOGIN.format(shell=shlex.quote(find_program(shell or "bash"))))
-        self._server = SshServer(
+        self.server = SshServer(
             folder / "sshd",
             listen=f"{address}:{port}",
             authorized_key=client.public_key,
             login=login,
             environment={**self._session_environment(), **(environment or {})},
             prefix=server_prefix,
+            options=sshd,
         )
 
     def __repr__(self) -> str:
@@ -81,7 +83,7 @@ class Host:
     @property
     def public_key(self) -> str:
         """The host key, as in known_hosts."""
-        return self._server.public_key
+        return self.server.public_key
 
     def set_scenario(self, scenario: Scenario | None) -> None:
         """Change what the driver reports, from each reader's next call. None uninstalls it."""
@@ -92,28 +94,28 @@ class Host:
         return processes.run(*self._client_prefix, *self._client.command(self.name, argv))
 
     def start(self) -> None:
-        self._server.start()
+        self.server.start()
 
     def stop(self) -> None:
         """End sshd and its connections. Detached jobs live on."""
-        self._server.stop()
+        self.server.stop()
 
     def pause(self, *, listener: bool = False) -> None:
         """Stall the open connections in silence; with `listener`, new ones too."""
-        processes.send(self._server.pids(listener=listener), signal.SIGSTOP)
+        processes.send(self.server.pids(listener=listener), signal.SIGSTOP)
 
     def resume(self) -> None:
-        processes.send(self._server.pids(), signal.SIGCONT)
+        processes.send(self.server.pids(), signal.SIGCONT)
 
     def change_host_key(self) -> None:
         """Come back as after a reinstall: connections drop and known_hosts is out of date."""
-        self._server.change_key()
+        self.server.change_key()
 
     def pids(self) -> list[int]:
         """The live processes that were started through this host's sshd, without sshd itself."""
         table = processes.live_processes()
         marked = [each.pid for each in table if processes.has_variable(each.pid, MARKER, self._id)]
-        found = {*processes.with_descendants(marked, table), *self._server.family(table)}
+        found = {*processes.with_descendants(marked, table), *self.server.family(table)}
         return sorted(process.pid for process in found if not is_sshd(process))
 
     def close(self) -> None:

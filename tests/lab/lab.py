@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from tests.lab import pam
 from tests.lab.host import Host
 from tests.lab.namespace_host import NamespaceHost
 from tests.lab.namespaces import Namespaces
@@ -45,6 +46,10 @@ class Lab:
     def close(self) -> None:
         self._cleanup.close()
 
+    def configure(self, text: str) -> None:
+        """Add to the SSH config. Its first value wins, so these lines go in front."""
+        self.ssh_config.write_text(f"{text}\nHost *\n{self.ssh_config.read_text()}")
+
     def add_loopback_host(
         self,
         name: str,
@@ -54,12 +59,20 @@ class Lab:
         python: Path | str | None = None,
         shell: str | None = None,
         environment: Mapping[str, str] | None = None,
+        sshd: str = "",
+        password: str | None = None,
+        codes: Sequence[str] = (),
     ) -> Host:
         """Start a host on a port of 127.0.0.1. Any user can.
 
         A `scenario` of None is a host without NVIDIA's library, and one that is not `known` is
         left out of known_hosts. `python` becomes its python3 and `shell` runs its commands.
+        `sshd` is more of its sshd_config. A `password`, and one-time `codes` after it, need root.
         """
+        prefix: Sequence[str] = ()
+        if password:
+            prefix = pam.prepare(self.folder / "pam" / name, password, codes)
+            sshd = f"{sshd}\n{pam.SSHD_OPTIONS}"
         host = Host(
             name,
             self.folder / "hosts" / name,
@@ -69,6 +82,8 @@ class Lab:
             python=python,
             shell=shell,
             environment=environment,
+            sshd=sshd,
+            server_prefix=prefix,
         )
         self._bring_up(host, scenario, known=known)
         return host

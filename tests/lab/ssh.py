@@ -1,11 +1,12 @@
 """The two ends of the lab's SSH: the client's files, and one real sshd."""
 
+import contextlib
 import os
 import pwd
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tests.lab import processes
@@ -19,10 +20,27 @@ SFTP_SERVERS = (
 )
 
 
-def generate_key(path: Path) -> None:
+def keygen(*arguments: object) -> str:
+    return run(find_program("ssh-keygen"), *arguments)
+
+
+def generate_key(path: Path, kind: str = "ed25519") -> Path:
     """Write a new key pair to `path` and `path`.pub."""
     path.unlink(missing_ok=True)
-    run(find_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", path)
+    keygen("-q", "-t", kind, "-N", "", "-C", "", "-f", path)
+    return path
+
+
+@contextlib.contextmanager
+def agent(socket: Path, *keys: Path) -> Iterator[Path]:
+    """An ssh-agent that holds the keys, and the certificates beside them."""
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(socket.exists, "the agent")
+            run("env", f"SSH_AUTH_SOCK={socket}", "ssh-add", "-q", *keys)
+            yield socket
+        finally:
+            process.terminate()
 
 
 def isolating_config(known_hosts: Path, identity: Path) -> str:
@@ -75,7 +93,10 @@ class SshClient:
 
 
 class SshServer:
-    """An sshd that hands every session to the `login` program, with `environment` set."""
+    """An sshd that hands every session to the `login` program, with `environment` set.
+
+    `options` are lines of sshd_config that overrule the lab's.
+    """
 
     def __init__(
         self,
@@ -86,20 +107,23 @@ class SshServer:
         login: Path,
         environment: Mapping[str, str],
         prefix: Sequence[str] = (),
+        options: str = "",
     ):
         folder.mkdir()
         self._prefix = prefix
-        self._key = folder / "host_key"
+        self.key = folder / "host_key"
         self._config = folder / "config"
         self._pid_file = folder / "pid"
         self._log = folder / "log"
         self._listener: subprocess.Popen[bytes] | None = None
-        generate_key(self._key)
+        generate_key(self.key)
         variables = " ".join(_quote(f"{name}={value}") for name, value in environment.items())
         sftp = next(filter(os.path.exists, SFTP_SERVERS), SFTP_SERVERS[0])
         self._config.write_text(
+            f"{options}\n"
             f"ListenAddress {listen}\n"
-            f"HostKey {_quote(self._key)}\n"
+            "LogLevel VERBOSE\n"
+            f"HostKey {_quote(self.key)}\n"
             f"PidFile {_quote(self._pid_file)}\n"
             f"AuthorizedKeysFile {_quote(authorized_key)}\n"
             "PasswordAuthentication no\n"
@@ -114,7 +138,16 @@ class SshServer:
 
     @property
     def public_key(self) -> str:
-        return self._key.with_suffix(".pub").read_text().strip()
+        return self.key.with_suffix(".pub").read_text().strip()
+
+    def logged(self, text: str) -> int:
+        return self._log.read_text().count(text)
+
+    def configure(self, options: str) -> None:
+        """Restart with these lines of sshd_config in front."""
+        self.stop()
+        self._config.write_text(f"{options}\n{self._config.read_text()}")
+        self.start()
 
     def start(self) -> None:
         """Return once the server listens."""
@@ -147,7 +180,7 @@ class SshServer:
     def change_key(self) -> None:
         was_running = self._listener is not None
         self.stop()
-        generate_key(self._key)
+        generate_key(self.key)
         if was_running:
             self.start()
 

@@ -1,34 +1,67 @@
 """Whether a host answers."""
 
+from collections.abc import Iterable
+
 from gpudeck.model.finding import Cause, Finding, Severity
-from gpudeck.model.status import HostState, HostStatus
+from gpudeck.model.status import HostState, HostStatus, Step
+from gpudeck.model.wording import counted
 
 _TITLES = {
     HostState.CONNECTING: "No answer yet",
     HostState.STALE: "No reply",
     HostState.UNREACHABLE: "Unreachable",
-    HostState.NEEDS_LOGIN: "Login refused",
+    HostState.NEEDS_LOGIN: "Needs login",
     HostState.HOST_KEY_REFUSED: "Host key refused",
     HostState.MAINTENANCE: "In maintenance",
 }
 
 
-def check_connection(status: HostStatus) -> list[Finding]:
-    if status.online:
-        return []
+def check_connections(statuses: Iterable[HostStatus]) -> list[Finding]:
+    """A jump host that fails is one finding, also where it is in the inventory itself."""
+    offline = [status for status in statuses if not status.online]
+    behind: dict[str, list[HostStatus]] = {}
+    for status in offline:
+        if status.failed_step is Step.JUMP:
+            behind.setdefault(status.trouble.detail, []).append(status)
+    findings = []
+    for status in offline:
+        if status.trouble.detail not in behind:
+            findings.append(_host_offline(status))
+        elif status.failed_step is not Step.JUMP:
+            behind[status.trouble.detail].append(status)
+    return [*map(_jump_failed, behind.values()), *findings]
+
+
+def _host_offline(status: HostStatus) -> Finding:
     title = "New host key" if status.key_offer else _TITLES[status.state]
-    return [
-        Finding(
-            code=f"host-{status.state.removeprefix('host-')}",
-            cause=Cause.HOST_OFFLINE,
-            severity=Severity.ERROR,
-            hosts=(status.name,),
-            title=title,
-            message=f"{status.name}: {status.detail or title + '.'}",
-            evidence={"state": status.state},
-            fix=status.fix or f"Try `ssh {status.name}` in a terminal.",
-        )
-    ]
+    if status.failed_step in (Step.SHELL, Step.PYTHON):
+        title = f"No usable {status.failed_step}"
+    return Finding(
+        code=f"host-{status.state.removeprefix('host-')}",
+        cause=Cause.HOST_OFFLINE,
+        severity=Severity.ERROR,
+        hosts=(status.name,),
+        title=title,
+        message=f"{status.name}: {status.detail or title + '.'}",
+        evidence={"state": status.state, "step": status.failed_step},
+        fix=status.fix or f"Try `ssh {status.name}` in a terminal.",
+    )
+
+
+def _jump_failed(statuses: list[HostStatus]) -> Finding:
+    first = statuses[0]
+    jump, behind = first.trouble.obstacle, [s for s in statuses if s.failed_step is Step.JUMP]
+    cut_off = first.name if len(behind) == 1 else counted(len(behind), "host")
+    return Finding(
+        code="jump-host-failed",
+        cause=Cause.HOST_OFFLINE,
+        severity=Severity.ERROR,
+        hosts=tuple(status.name for status in statuses),
+        title="Jump host failed",
+        message=f"{cut_off} cannot be reached through the jump host {jump}. {first.trouble.detail}",
+        evidence={"state": first.state, "step": Step.JUMP, "jump": jump},
+        fix=first.fix or f"Try `ssh {jump}` in a terminal.",
+    )
 
 
 def could_not_check(host: str, what: str, reason: str) -> Finding:

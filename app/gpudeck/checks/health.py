@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpudeck.checks.connection import check_connection
+from gpudeck.checks.connection import check_connections
 from gpudeck.checks.cuda import check_default_toolkit
 from gpudeck.checks.driver import check_driver, check_gpu_errors
 from gpudeck.checks.interfaces import check_hostname
@@ -17,7 +17,7 @@ FLEET_CHECKS = (check_driver_skew, check_toolkit_skew)
 def check_health(statuses: Iterable[HostStatus]) -> tuple[Finding, ...]:
     watched = [status for status in statuses if not status.host.maintenance]
     nodes = [node for node in map(Node.of, watched) if node]
-    findings = [finding for status in watched for finding in check_connection(status)]
+    findings = check_connections(watched)
     for node in nodes:
         findings += (finding for check in HOST_CHECKS for finding in check(node))
         findings += check_hostname(node, Severity.WARNING if len(watched) > 1 else Severity.INFO)

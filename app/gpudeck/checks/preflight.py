@@ -1,11 +1,11 @@
 """Puts the checks of a job together into the cells of the preflight grid."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from gpudeck.checks import cuda, interfaces, software
-from gpudeck.checks.connection import check_connection, could_not_check
+from gpudeck.checks.connection import check_connections, could_not_check
 from gpudeck.checks.driver import check_driver
 from gpudeck.checks.gpus import check_gpu_choice, count_free
 from gpudeck.checks.reach import check_port, check_reach
@@ -30,9 +30,10 @@ class Answers:
     reach: Mapping[str, Mapping[str, str] | str] = field(default_factory=dict)
 
 
-def judge_connections(statuses: Iterable[HostStatus]) -> Iterator[Verdict]:
-    for status in statuses:
-        yield Verdict(Topic.HOST, status.name, "Online", tuple(check_connection(status)))
+def judge_connections(statuses: Sequence[HostStatus]) -> Iterator[Verdict]:
+    findings = check_connections(statuses)
+    for name in (status.name for status in statuses):
+        yield Verdict(Topic.HOST, name, "Online", tuple(f for f in findings if name in f.hosts))
 
 
 @dataclass(frozen=True)

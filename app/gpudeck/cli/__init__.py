@@ -1,5 +1,6 @@
 """The `gpudeck` command. Only `window` leads to Qt, and only when a window is asked for."""
 
+import io
 import json
 import os
 import sys
@@ -28,6 +29,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""Every command's name and flags. Each imports its code when run, which keeps --help quick."""
+"""The commands' names and flags. Each imports its code when run, which keeps --help quick."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,19 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-hosts_app = typer.Typer(help="List and edit the inventory.", rich_markup_mode=None)
-app.add_typer(hosts_app, name="hosts")
+from gpudeck.cli import host_commands
+from gpudeck.cli.flags import TIMEOUT_S, HostNames, Json, ProfileName, RunName, Timeout
 
-Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
-Timeout = Annotated[float, Option(min=0, max=86400, help="Seconds to wait for hosts to answer.")]
-HostName = Annotated[str, Argument(metavar="NAME")]
-HostNames = Annotated[list[str] | None, Argument(metavar="[HOST]...", help="Names or @groups.")]
-ProfileName = Annotated[str, Argument(metavar="PROFILE", help="A name, or the path of a file.")]
-RunName = Annotated[str, Argument(metavar="RUN", help="An id, or PROFILE#NUMBER.")]
-Text = Annotated[str | None, Option()]
-Groups = Annotated[list[str] | None, Option("--group", help="May be repeated.")]
-TIMEOUT_S = 10.0
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(host_commands.app, name="hosts")
 
 
 @app.callback(invoke_without_command=True)
@@ -47,74 +39,6 @@ def demo() -> int:
     from gpudeck.cli import window
 
     return window.open_demo()
-
-
-@hosts_app.command("list")
-def list_hosts(json: Json = False) -> None:
-    """List the hosts."""
-    from gpudeck.cli import hosts
-
-    hosts.show(json)
-
-
-def save_host(
-    context: typer.Context,
-    name: HostName,
-    address: Annotated[str | None, Option(help="By default NAME, as ssh resolves it.")] = None,
-    user: Text = None,
-    port: Annotated[int | None, Option()] = None,
-    identity: Annotated[str | None, Option(help="A private key file.")] = None,
-    jump: Annotated[str | None, Option(help="Jump hosts, as for ssh -J.")] = None,
-    group: Groups = None,
-    note: Text = None,
-    python: Annotated[str | None, Option(help="The node's Python, if not python3.")] = None,
-    run_dir: Annotated[str | None, Option(help="Where the node keeps runs' logs.")] = None,
-    local: Annotated[bool | None, Option(help="This computer, without SSH.")] = None,
-    maintenance: Annotated[bool | None, Option(help="Do not connect or launch.")] = None,
-    unset: Annotated[list[str] | None, Option(metavar="KEY", help="Remove a key.")] = None,
-    json: Json = False,
-) -> None:
-    from gpudeck.cli import hosts
-
-    keys = {
-        "address": address,
-        "user": user,
-        "port": port,
-        "identity": identity,
-        "jump": jump,
-        "groups": group,
-        "note": note,
-        "python": python,
-        "run_dir": run_dir,
-        "local": local,
-        "maintenance": maintenance,
-    }
-    hosts.save(name, keys, unset or [], is_new=context.info_name == "add", as_json=json)
-
-
-hosts_app.command("add", help="Add a host.")(save_host)
-hosts_app.command("edit", help="Change the given keys of a host.")(save_host)
-
-
-@hosts_app.command()
-def remove(names: Annotated[list[str], Argument(metavar="NAME...")], json: Json = False) -> None:
-    """Remove hosts from the inventory. Nothing on them changes."""
-    from gpudeck.cli import hosts
-
-    hosts.remove(names, json)
-
-
-@hosts_app.command()
-def trust(
-    name: HostName,
-    fingerprint: Annotated[str | None, Option(help="Approve without asking if it is this.")] = None,
-    timeout: Timeout = TIMEOUT_S,
-    json: Json = False,
-) -> None:
-    """Approve a host's new key."""
-    from gpudeck.cli import hosts
-
-    hosts.trust(name, fingerprint, timeout, json)
 
 
 @app.command()

@@ -32,6 +32,7 @@ def of_status(status: HostStatus) -> Document:
         "name": status.name,
         "state": status.state,
         "detail": " ".join(filter(None, (status.detail, status.fix))),
+        "step": status.failed_step,
         "age_s": None if age_s is None else round(age_s, 2),
         "driver": status.driver,
         "gpus": [_of_gpu(status, gpu) for gpu in status.gpus],

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from gpudeck.checks.health import check_health
 from gpudeck.cli import documents
-from gpudeck.cli.session import connect, open_deck
+from gpudeck.cli.session import connect, open_deck, select_hosts
 from gpudeck.cli.text import print_findings, print_table
 from gpudeck.model.finding import errors_in
-from gpudeck.model.host import Host
 from gpudeck.model.status import HostStatus
 from gpudeck.model.wording import counted, gigabytes, reading, short_gpu_name
-from gpudeck.services.deck import Deck
 
 
 def status(names: Sequence[str], watch: bool, timeout_s: float, as_json: bool) -> None:
     with open_deck() as deck:
-        hosts = _select(deck, names)
+        hosts = select_hosts(deck, names)
         statuses = connect(deck, hosts, timeout_s, as_json)
         while True:
             if as_json:
@@ -32,7 +30,7 @@ def status(names: Sequence[str], watch: bool, timeout_s: float, as_json: bool) -
 
 def check(names: Sequence[str], timeout_s: float, as_json: bool) -> int:
     with open_deck() as deck:
-        hosts = _select(deck, names)
+        hosts = select_hosts(deck, names)
         findings = check_health(connect(deck, hosts, timeout_s, as_json))
     if as_json:
         documents.print_json(findings=[documents.of_finding(each) for each in findings])
@@ -41,11 +39,6 @@ def check(names: Sequence[str], timeout_s: float, as_json: bool) -> int:
     else:
         print(f"No findings on {counted(len(hosts), 'host')}.")
     return 1 if errors_in(findings) else 0
-
-
-def _select(deck: Deck, names: Sequence[str]) -> tuple[Host, ...]:
-    inventory = deck.catalog.contents.require_inventory()
-    return inventory.select(names) if names else inventory.hosts
 
 
 def _rows(status: HostStatus) -> Iterator[tuple[object, ...]]:

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import typer
 
+from gpudeck.cli.prompts import ask_at_terminal
 from gpudeck.model.host import Host, UnknownName
 from gpudeck.model.mistakes import Invalid
-from gpudeck.model.status import HostStatus
+from gpudeck.model.status import HostStatus, KeyOffer
 from gpudeck.services.deck import Deck
 from gpudeck.store.problems import BadFile
 from gpudeck.transport.stream import ConnectError
@@ -22,9 +23,17 @@ class UsageError(typer.TyperException):
 def open_deck() -> Iterator[Deck]:
     try:
         with Deck.open() as deck:
+            if sys.stdin and sys.stdin.isatty():
+                deck.monitor.ask_while_settling(ask_at_terminal)
             yield deck
     except (BadFile, Invalid, UnknownName, ConnectError) as error:
         raise UsageError(str(error)) from None
+
+
+def select_hosts(deck: Deck, names: Sequence[str]) -> tuple[Host, ...]:
+    """No names mean all hosts."""
+    inventory = deck.catalog.contents.require_inventory()
+    return inventory.select(names) if names else inventory.hosts
 
 
 def connect(deck: Deck, hosts: Sequence[Host], timeout_s: float, as_json: bool) -> list[HostStatus]:
@@ -32,10 +41,15 @@ def connect(deck: Deck, hosts: Sequence[Host], timeout_s: float, as_json: bool) 
     statuses = deck.monitor.settle(hosts, timeout_s)
     if as_json or not sys.stdin.isatty():
         return statuses
-    for status in statuses:
-        if status.key_offer and confirm_key(status):
-            deck.monitor.trust(status.key_offer)
-    return deck.monitor.settle(hosts, timeout_s) if any(s.key_offer for s in statuses) else statuses
+    asked: set[KeyOffer] = set()
+    while new := {s.key_offer: s for s in statuses if s.key_offer and s.key_offer not in asked}:
+        for offer, status in new.items():
+            asked.add(offer)
+            if confirm_key(status):
+                deck.monitor.trust(offer)
+        # Behind a jump host's key, the hosts' own come to light.
+        statuses = deck.monitor.settle(hosts, timeout_s)
+    return statuses
 
 
 def confirm_key(status: HostStatus) -> bool:

@@ -9,14 +9,19 @@ from pathlib import Path
 from gpudeck.demo.files import fill_disk, fill_home
 from gpudeck.demo.hosts import HOSTS
 from gpudeck.model.host import Host
+from gpudeck.model.status import Step
 from gpudeck.services.deck import Deck
 from gpudeck.services.threads import for_each
 from gpudeck.store.home import Home
+from gpudeck.transport.attempt import Attempt
 from gpudeck.transport.local import open_process
 from gpudeck.transport.shipment import MachineFactory, pack, package_sources
-from gpudeck.transport.stream import SHELL, ConnectError, Resources, Stream
+from gpudeck.transport.ssh_config import SshConfig
+from gpudeck.transport.stream import SHELL, ConnectError, Stream
 
 STOP_WAIT_S = 3.0
+# "Open terminal" must not lead to a real host that has a simulated one's name.
+NO_REAL_HOSTS = 'ProxyCommand sh -c "echo %h is simulated, and has no SSH. >&2"\n'
 
 
 class SimulatedConnector:
@@ -30,12 +35,18 @@ class SimulatedConnector:
                 self._descriptions[host.name] = description = host.describe(number)
                 fill_disk(folder / host.name, host, description)
 
-    def open(self, host: Host, resources: Resources) -> Stream:
+    def open(self, host: Host, attempt: Attempt) -> Stream:
+        attempt.reach(Step.NAME)
+        attempt.reach(Step.TCP)
         if host.name not in self._descriptions:
             fix = "Nothing to do: only the simulated lab's own hosts answer, and this one is off."
             raise ConnectError(f"Cannot connect to {host.name}: No route to host.", fix)
         variables = {"PATH": os.environ["PATH"], "HOME": str(self._folder / host.name / "home")}
-        return open_process(SHELL, resources, variables)
+        attempt.reach(Step.SHELL)
+        return open_process(SHELL, attempt.resources, variables)
+
+    def close(self) -> None:
+        """Its hosts share nothing."""
 
     def shipment(self, host: Host) -> bytes:
         arguments = ("root", str(self._folder / host.name)), ("host", self._descriptions[host.name])
@@ -48,7 +59,9 @@ def simulated_lab() -> Iterator[Deck]:
     """Unlike a real lab's, its jobs end with it: their folders are about to go."""
     with tempfile.TemporaryDirectory(prefix="gpudeck-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        with Deck(Home.at(folder / "home"), SimulatedConnector(folder / "hosts")) as deck:
+        (config := folder / "ssh_config").write_text(NO_REAL_HOSTS)
+        connector = SimulatedConnector(folder / "hosts")
+        with Deck(Home.at(folder / "home"), SshConfig(config), connector) as deck:
             fill_home(deck.catalog)
             try:
                 yield deck

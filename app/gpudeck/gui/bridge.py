@@ -24,6 +24,7 @@ class Bridge(QObject):
     fleet_changed = Signal(object)
     contents_changed = Signal(object)
     runs_changed = Signal(object)
+    question_changed = Signal()
     second_passed = Signal()
     failed = Signal(str)
     _posted = Signal(object)
@@ -47,6 +48,7 @@ class Bridge(QObject):
     def start(self) -> None:
         for listeners, callback in self._subscriptions:
             listeners.add(callback)
+        self.deck.prompts.attend(partial(self.post, self.question_changed.emit))
         self.deck.keep_current()
         for timer in self._timers:
             timer.start()

@@ -11,6 +11,7 @@ from gpudeck.gui import marks
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.fleet.page import FleetPage
 from gpudeck.gui.health.page import HealthPage
+from gpudeck.gui.hosts.login_dialog import LoginDialogs
 from gpudeck.gui.jobs.page import JobsPage
 from gpudeck.gui.navigation import NavigationView
 from gpudeck.gui.profiles.page import ProfilesPage
@@ -41,6 +42,7 @@ class MainWindow(QMainWindow):
         self.navigation.add_page(self.profiles, "Profiles", "rocket-launch-outline")
         self.navigation.add_page(self.jobs, "Jobs", "play-box-outline")
         self.banner = Banner(dismissible=True)
+        self._logins = LoginDialogs(bridge, self)
         self._online = MarkLabel(size=12)
         self._lay_out(badge)
         self._connect()

@@ -1,1 +1,1 @@
-"""Host lists in the formats that other tools keep them in: reading, merging and writing. Pure."""
+"""Host lists in other programs' formats, read and written."""

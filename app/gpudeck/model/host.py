@@ -24,7 +24,7 @@ SshWord = Annotated[UserText, AfterValidator(_check_ssh_word)]
 
 
 class Host(Written):
-    """A key that is None is left to the SSH config."""
+    """A key that is None is left to the SSH config. `slots` is only kept for hostfiles."""
 
     name: Name
     address: SshWord | None = None
@@ -36,11 +36,13 @@ class Host(Written):
     note: UserText | None = None
     python: UserText | None = None
     run_dir: UserText | None = None
+    slots: Annotated[StrictInt, Field(ge=0, le=65535)] | None = None
     local: StrictBool = False
+    system_ssh: StrictBool = False
     maintenance: StrictBool = False
 
     def connects_like(self, other: "Host") -> bool:
-        labels = {"groups", "note", "run_dir"}
+        labels = {"groups", "note", "run_dir", "slots"}
         return self.model_dump(exclude=labels) == other.model_dump(exclude=labels)
 
 

@@ -19,6 +19,29 @@ class HostState(StrEnum):
     MAINTENANCE = "maintenance"
 
 
+_FAILED = (HostState.UNREACHABLE, HostState.NEEDS_LOGIN, HostState.HOST_KEY_REFUSED)
+SYSTEM_SSH_OFFER = (
+    "If plain ssh gets in, let the host use that: `gpudeck hosts edit {} --system-ssh`."
+)
+
+
+class Step(StrEnum):
+    """The way to a host's GPUs, in order."""
+
+    NAME = "name lookup"
+    JUMP = "jump host"
+    TCP = "TCP"
+    HOST_KEY = "host key"
+    LOGIN = "login"
+    SHELL = "shell"
+    PYTHON = "Python"
+    DRIVER = "driver"
+
+    @property
+    def label(self) -> str:
+        return self[0].upper() + self[1:]
+
+
 @dataclass(frozen=True)
 class KeyOffer:
     """A host key that known_hosts does not have yet."""
@@ -32,21 +55,60 @@ class KeyOffer:
 
 
 @dataclass(frozen=True)
+class Trouble:
+    """Why a host is not connected, and the next step.
+
+    `obstacle` names a cause that other hosts may share: a jump host, or a locked key.
+    """
+
+    detail: str = ""
+    fix: str = ""
+    key_offer: KeyOffer | None = None
+    obstacle: str | None = None
+    try_system_ssh: bool = False
+
+
+@dataclass(frozen=True)
 class HostStatus:
-    """`sample` and `facts` are the last ones seen: they describe the present only while online."""
+    """`sample` and `facts` are the last ones seen: they describe the present only while online.
+
+    `steps` are those that the latest attempt came to. It is at the last one, or failed there.
+    """
 
     host: Host
     state: HostState = HostState.CONNECTING
-    detail: str = ""
-    fix: str = ""
+    trouble: Trouble = Trouble()
+    steps: tuple[Step, ...] = ()
     sample: Sample | None = None
     facts: NodeFacts | None = None
     sampled_at: float | None = None
-    key_offer: KeyOffer | None = None
 
     @property
     def name(self) -> str:
         return self.host.name
+
+    @property
+    def failed(self) -> bool:
+        return self.state in _FAILED
+
+    @property
+    def failed_step(self) -> Step | None:
+        """None also for a connection that was made, and then lost."""
+        return self.steps[-1] if self.failed and self.steps else None
+
+    @property
+    def detail(self) -> str:
+        step = self.failed_step
+        return f"{step.label}: {self.trouble.detail}" if step else self.trouble.detail
+
+    @property
+    def fix(self) -> str:
+        offer = SYSTEM_SSH_OFFER.format(self.name) if self.trouble.try_system_ssh else ""
+        return f"{self.trouble.fix} {offer}".strip()
+
+    @property
+    def key_offer(self) -> KeyOffer | None:
+        return self.trouble.key_offer
 
     @property
     def online(self) -> bool:

@@ -9,9 +9,9 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], joiner: str = "and") -> str:
     *rest, last = list(names) or [""]
-    return f"{', '.join(rest)} and {last}" if rest else last
+    return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
 def reading(value: float | None, unit: str = "") -> str:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from typing import Dict, List, NamedTuple, Optional, Set
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
 
 
 class Outcome(NamedTuple):
@@ -25,20 +25,27 @@ class Children:
         self, argv: List[str], stdin: bytes, variables: Dict[str, str], folder: str, limit_s: float
     ) -> Outcome:
         pipe = subprocess.PIPE
-        child = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, cwd=folder,
-            start_new_session=True,
-        )  # fmt: skip
+        with self.started(
+            argv, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, cwd=folder
+        ) as child:
+            try:
+                output, errors = child.communicate(stdin, timeout=limit_s)
+            except subprocess.TimeoutExpired:
+                return Outcome(None, b"", "")
+            return Outcome(child.returncode, output, os.fsdecode(errors))
+
+    @contextlib.contextmanager
+    def started(self, argv: List[str], **options: Any) -> "Iterator[subprocess.Popen[bytes]]":
+        """A child that has not been waited for when the block ends is killed, with its group."""
+        child = subprocess.Popen(argv, start_new_session=True, **options)
         self._groups.add(child.pid)
         try:
-            output, errors = child.communicate(stdin, timeout=limit_s)
-            return Outcome(child.returncode, output, os.fsdecode(errors))
-        except subprocess.TimeoutExpired:
-            _kill_group(child.pid)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(1.0)
-            return Outcome(None, b"", "")
+            yield child
         finally:
+            if child.returncode is None:
+                _kill_group(child.pid)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(1.0)
             self._groups.discard(child.pid)
 
     def kill_all(self) -> None:

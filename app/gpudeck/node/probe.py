@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict
 
 from . import files, reach, runs
 from .children import Children
+from .commands import Commands
 from .facts import read_driver, read_facts
 from .inspection import Inspector
 from .loader import Shipment
@@ -35,9 +36,12 @@ class Probe:
         self._sample_due = threading.Event()
         self._finished = threading.Event()
         starter = Starter(shipment.sources, self._children)
+        commands = Commands(self._children)
         self._methods: Dict[str, Callable[..., Json]] = {
             "refresh": self._refresh,
             "inspect": Inspector(machine, shipment.sources, self._children).inspect,
+            "run_command": commands.run,
+            "cancel_command": commands.cancel,
             "add_file": files.add_file,
             "listen": reach.listen,
             "reach": reach.reach,

@@ -1,7 +1,7 @@
 """The hosts, environments and profiles in the home folder, kept in step with outside edits."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -95,8 +95,13 @@ class Catalog:
         return contents.job(entry.name, entry.require())
 
     def save_host(self, host: Host, before: Host | None = None) -> None:
-        self._hosts.save(host, before)
-        self.reload()
+        self.save_hosts([(before, host)])
+
+    def save_hosts(self, changes: Sequence[tuple[Host | None, Host]]) -> None:
+        """Each host comes with its former self, or with None if it is new."""
+        if changes:
+            self._hosts.save(changes)
+            self.reload()
 
     def remove_hosts(self, names: Iterable[str]) -> None:
         self._hosts.remove(names)

@@ -2,30 +2,41 @@
 
 from typing import Self
 
+from gpudeck.services.access import Access
 from gpudeck.services.catalog import Catalog
 from gpudeck.services.jobs import Jobs
 from gpudeck.services.monitor import Monitor
 from gpudeck.services.preflight import Preflight
 from gpudeck.services.threads import Tasks
+from gpudeck.store.database import LazyDatabase
 from gpudeck.store.home import Home
+from gpudeck.store.logins import LoginStore
 from gpudeck.transport.connector import Connector, NodeConnector
+from gpudeck.transport.login.memory import Logins
 from gpudeck.transport.ssh_config import SshConfig
 
 
 class Deck:
-    """Connects to no host until asked to. Closing it changes nothing for running jobs."""
+    """Connects to no host until asked to. Closing it changes nothing for running jobs.
 
-    def __init__(self, home: Home, connector: Connector) -> None:
+    Without a `connector`, it reaches real nodes.
+    """
+
+    def __init__(self, home: Home, config: SshConfig, connector: Connector | None = None) -> None:
+        self._database = LazyDatabase(home.database)
+        logins = Logins(LoginStore(self._database.open))
+        self.prompts = logins.prompts
+        self.access = Access(config, logins)
         self.catalog = Catalog(home)
-        self.monitor = Monitor(connector)
+        self.monitor = Monitor(connector or NodeConnector(config, logins), self.prompts)
         self.preflight = Preflight(self.monitor)
-        self.jobs = Jobs(self.catalog, self.monitor)
+        self.jobs = Jobs(self.catalog, self.monitor, self._database)
         self.tasks = Tasks()
 
     @classmethod
     def open(cls) -> Self:
         """Use this user's home folder and SSH config."""
-        return cls(Home.locate(), NodeConnector(SshConfig.locate()))
+        return cls(Home.locate(), SshConfig.locate())
 
     def keep_current(self) -> None:
         """Watch every host, file and run from now on, as a window does."""
@@ -39,6 +50,7 @@ class Deck:
         self.monitor.close()
         self.tasks.close()
         self.jobs.close()
+        self._database.close()
 
     def __enter__(self) -> Self:
         return self

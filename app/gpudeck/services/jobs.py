@@ -16,7 +16,7 @@ from gpudeck.services.follower import Follower
 from gpudeck.services.monitor import Monitor
 from gpudeck.services.starter import Start, Started
 from gpudeck.services.threads import Listeners, for_each, join_all, start_thread
-from gpudeck.store.database import Database
+from gpudeck.store.database import LazyDatabase
 from gpudeck.store.problems import BadFile, Problem
 from gpudeck.store.runs import RunStore
 from gpudeck.transport.session import CallError
@@ -28,9 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Jobs:
-    """The database is opened on first use, so that hosts can be watched even if it is broken."""
-
-    def __init__(self, catalog: Catalog, monitor: Monitor) -> None:
+    def __init__(self, catalog: Catalog, monitor: Monitor, database: LazyDatabase) -> None:
         self.changed = Listeners()
         self.known: tuple[Run, ...] = ()
         self.trouble = ""
@@ -38,14 +36,11 @@ class Jobs:
         self._in_contact: set[tuple[str, str]] = set()
         self._threads: dict[object, threading.Thread] = {}
         self._closing = threading.Event()
-        self._opening = threading.Lock()
-        self._store: RunStore | None = None
+        self._database = database
 
     @property
     def store(self) -> RunStore:
-        with self._opening:
-            self._store = self._store or RunStore(Database(self._catalog.home.database))
-            return self._store
+        return RunStore(self._database.open())
 
     def start(self, report: Report) -> Started:
         """Start what a preflight planned, whatever it found."""
@@ -120,8 +115,6 @@ class Jobs:
     def close(self) -> None:
         self._closing.set()
         join_all(list(self._threads.values()))
-        if self._store:
-            self._store.database.close()
 
     def _manage(self) -> None:
         while not self._closing.is_set():

@@ -8,13 +8,16 @@ from typing import TypeVar
 from gpudeck.model.base import Reported
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.host import Host
+from gpudeck.model.login import Answer, Question
 from gpudeck.model.status import HostStatus, KeyOffer
 from gpudeck.services.history import History
 from gpudeck.services.pacing import Turnstile
 from gpudeck.services.threads import Listeners, join_all
 from gpudeck.services.watcher import Watcher
 from gpudeck.transport import known_hosts
+from gpudeck.transport.attempt import Wish
 from gpudeck.transport.connector import Connector
+from gpudeck.transport.login.prompts import Prompts
 from gpudeck.transport.session import CallError
 
 R = TypeVar("R", bound=Reported)
@@ -24,9 +27,10 @@ FRESH_SAMPLE_WAIT_S = 1.5
 
 
 class Monitor:
-    def __init__(self, connector: Connector) -> None:
+    def __init__(self, connector: Connector, prompts: Prompts) -> None:
         self.changed = Listeners()
-        self._connector = connector
+        self._connector, self._prompts = connector, prompts
+        self._ask: Callable[[Question], Answer | None] | None = None
         self._turnstile = Turnstile()
         self._lock = threading.Lock()
         self._progress = threading.Condition()
@@ -40,10 +44,16 @@ class Monitor:
             self._replace(hosts)
         self._notify()
 
-    def watch_also(self, hosts: Iterable[Host]) -> None:
+    def watch_also(self, hosts: Iterable[Host], insist: bool = False) -> None:
+        """With `insist`, log in even where that was refused before."""
         with self._lock:
             if new := [host for host in hosts if host.name not in self._watchers]:
-                self._replace([*(status.host for status in self.statuses()), *new])
+                self._replace([*(status.host for status in self.statuses()), *new], insist)
+
+    def ask_while_settling(self, ask: Callable[[Question], Answer | None]) -> None:
+        """For a front end with one thread: have `settle` put logins' questions to the user."""
+        self._ask = ask
+        self._prompts.attend(self._notify)
 
     def statuses(self) -> tuple[HostStatus, ...]:
         return tuple(watcher.status for watcher in self._watchers.values())
@@ -63,8 +73,15 @@ class Monitor:
         def current() -> list[HostStatus]:
             return [self.status(host.name) or HostStatus(host) for host in hosts]
 
-        self._wait_for(lambda: all(status.settled for status in current()), timeout_s)
-        return current()
+        def has_question() -> bool:
+            pending = self._prompts.pending
+            return bool(self._ask and pending and not pending.done.is_set())
+
+        while True:
+            self._wait_for(lambda: has_question() or all(s.settled for s in current()), timeout_s)
+            if not (self._ask and has_question() and (pending := self._prompts.pending)):
+                return current()
+            self._prompts.reply(pending, self._ask(pending.question))
 
     def refresh(self, name: str) -> None:
         """Bring a host's facts and sample up to this moment. Raise `CallError` if it is offline."""
@@ -86,8 +103,12 @@ class Monitor:
         return session.call(method, answer, timeout_s, **arguments)
 
     def reconnect(self, name: str) -> None:
-        if watcher := self._watchers.get(name):
-            watcher.reconnect()
+        """At the user's request: try the host now, and with it all that the same thing held up."""
+        status, wish = self.status(name), Wish(insists=True)
+        obstacle = status.trouble.obstacle if status else None
+        for other, watcher in self._watchers.items():
+            if other == name or (obstacle and watcher.status.trouble.obstacle == obstacle):
+                watcher.reconnect(wish)
 
     def trust(self, offer: KeyOffer) -> None:
         """Add an approved key to known_hosts. Raise `ConnectError` if that cannot be written."""
@@ -101,15 +122,16 @@ class Monitor:
         self._closed = True
         self._notify()
         join_all(self._retired)
+        self._connector.close()
 
-    def _replace(self, hosts: Sequence[Host]) -> None:
-        old, new = dict(self._watchers), {}
+    def _replace(self, hosts: Sequence[Host], insist: bool = False) -> None:
+        old, new, wish = dict(self._watchers), {}, Wish(insists=insist)
         for host in () if self._closed else hosts:
             if host.name in old and old[host.name].status.host.connects_like(host):
                 new[host.name] = old.pop(host.name)
                 new[host.name].update(host=host)
             else:
-                new[host.name] = Watcher(host, self._connector, self._turnstile, self._notify)
+                new[host.name] = Watcher(host, wish, self._connector, self._turnstile, self._notify)
         self._watchers = new
         for watcher in old.values():
             watcher.close()

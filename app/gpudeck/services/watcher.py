@@ -5,15 +5,17 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 from gpudeck.model.host import Host
 from gpudeck.model.sample import Sample
-from gpudeck.model.status import HostState, HostStatus
+from gpudeck.model.status import HostState, HostStatus, Step, Trouble
 from gpudeck.services.history import History
 from gpudeck.services.pacing import SampleClock, Turnstile
 from gpudeck.services.threads import start_thread
+from gpudeck.transport.attempt import Attempt, Wish
 from gpudeck.transport.connector import Connector
 from gpudeck.transport.session import Session
 from gpudeck.transport.stream import ConnectError, Resources
@@ -31,7 +33,12 @@ log = logging.getLogger(__name__)
 
 class Watcher:
     def __init__(
-        self, host: Host, connector: Connector, turnstile: Turnstile, notify: Callable[[], None]
+        self,
+        host: Host,
+        wish: Wish,
+        connector: Connector,
+        turnstile: Turnstile,
+        notify: Callable[[], None],
     ) -> None:
         self.status = HostStatus(host)
         self.history = History()
@@ -40,6 +47,7 @@ class Watcher:
         self._lock = threading.Lock()
         self._resources = Resources()
         self._wake, self._closing = threading.Event(), threading.Event()
+        self._wish = wish
         self._failures = 0
         self.thread = start_thread(f"watch {host.name}", self._run)
 
@@ -48,10 +56,11 @@ class Watcher:
             self.status = replace(self.status, **changes)
         self._notify()
 
-    def reconnect(self) -> None:
+    def reconnect(self, wish: Wish) -> None:
         """Try now, if the host is waiting to be tried again."""
-        if self.session is None and not self.status.host.maintenance:
-            self.update(state=HostState.CONNECTING, detail="", fix="", key_offer=None)
+        if self.status.failed:
+            self._wish = wish
+            self.update(state=HostState.CONNECTING, trouble=Trouble(), steps=())
             self._wake.set()
 
     def close(self) -> None:
@@ -63,20 +72,21 @@ class Watcher:
 
     def _run(self) -> None:
         if self.status.host.maintenance:
-            fix = "End maintenance in the host's settings."
-            self.update(state=HostState.MAINTENANCE, detail="It is in maintenance.", fix=fix)
+            trouble = Trouble("It is in maintenance.", "End maintenance from the host's menu.")
+            self.update(state=HostState.MAINTENANCE, trouble=trouble)
             return
         while True:
             self._resources = Resources()
             self._wake.clear()
             if self._closing.is_set():
                 return
-            self._wake.wait(self._attempt())
+            wish, self._wish = self._wish, self._wish.for_retry()
+            self._wake.wait(self._try(Attempt(wish, self._resources, CONNECT_LIMIT_S, self._tell)))
 
-    def _attempt(self) -> float | None:
+    def _try(self, attempt: Attempt) -> float | None:
         """Connect, and watch until that fails. Return the time to wait; None waits for the user."""
         try:
-            self._watch(self._connect())
+            self._watch(self._connect(attempt), attempt.steps)
         except ConnectError as error:
             failure = error
         except Exception as error:  # One host's bug must not end its watch for good.
@@ -85,36 +95,42 @@ class Watcher:
         else:
             return 0.0
         finally:
-            self.session = None
+            was_connected, self.session = self.session is not None, None
             self._resources.close()
-        self.update(
-            state=failure.state, detail=str(failure), fix=failure.fix, key_offer=failure.key_offer
-        )
+        if self._wake.is_set():  # A newer wish is waiting, and this failure is no answer to it.
+            return 0.0
+        steps = () if was_connected else attempt.steps
+        self.update(state=failure.state, trouble=failure.trouble, steps=steps)
         if failure.state is not HostState.UNREACHABLE:
             return None
         self._failures += 1
         delay_s = RETRY_DELAYS_S[min(self._failures, len(RETRY_DELAYS_S)) - 1]
         return (RETRY_AFTER_BAD_NODE_S if failure.lasting else delay_s) * random.uniform(0.8, 1.2)
 
-    def _connect(self) -> Session:
-        host, resources = self.status.host, self._resources
-        deadline = threading.Timer(CONNECT_LIMIT_S, resources.close)
-        deadline.daemon = True
+    def _connect(self, attempt: Attempt) -> Session:
+        host, resources = self.status.host, attempt.resources
         try:
-            with self._turnstile.turn(resources.closed):
-                deadline.start()
-                session = Session(self._connector.open(host, resources), resources)
-            session.start(host, self._connector.shipment(host))
-        except ConnectError:
-            if deadline.finished.is_set():
-                detail = f"It did not finish logging in within {CONNECT_LIMIT_S:.0f} s."
-                raise ConnectError(detail, "Check its load, and its home folder's mount.") from None
+            with ExitStack() as deadline:
+                with self._turnstile.turn(resources.closed):
+                    deadline.enter_context(attempt)
+                    session = Session(self._connector.open(host, attempt), resources)
+                session.start(host, self._connector.shipment(host), attempt.reach)
+        except ConnectError as error:
+            if attempt.expired and error.state is HostState.UNREACHABLE:
+                fix = "Check its load, its home folder's mount, and what its shell runs at login."
+                raise ConnectError(f"No answer came within {attempt.limit_s:.0f} s.", fix) from None
+            if attempt.steps[-1:] == (Step.SHELL,) and not error.trouble.fix:
+                fix = "Check that this account has a shell that runs commands."
+                raise ConnectError(str(error), fix, lasting=True) from None
             raise
-        finally:
-            deadline.cancel()
         return session
 
-    def _watch(self, session: Session) -> None:
+    def _tell(self, steps: tuple[Step, ...], hint: str) -> None:
+        """A retry in the background leaves the last failure on show."""
+        if self.status.state is HostState.CONNECTING:
+            self.update(steps=steps, trouble=Trouble(hint))
+
+    def _watch(self, session: Session, steps: tuple[Step, ...]) -> None:
         clock, facts = SampleClock(), None
         sampled_at = pinged_at = time.monotonic()
         has_sample = False
@@ -131,7 +147,7 @@ class Watcher:
                 raise ConnectError("It stopped answering.", "Check that the host is on.")
             if has_sample and facts:
                 self.session, self._failures = session, 0
-                self._judge_age(now - sampled_at)
+                self._judge_age(now - sampled_at, (*steps, Step.DRIVER))
             if now - pinged_at > PING_INTERVAL_S:
                 session.ping()
                 pinged_at = now
@@ -141,8 +157,8 @@ class Watcher:
         self.history.add(taken_at, sample, self.status.facts)
         self.update(sample=sample, sampled_at=taken_at)
 
-    def _judge_age(self, age_s: float) -> None:
+    def _judge_age(self, age_s: float, steps: tuple[Step, ...]) -> None:
         state = HostState.STALE if age_s > STALE_AFTER_S else HostState.ONLINE
         if state is not self.status.state:
             detail = "Its readings have stopped arriving." if state is HostState.STALE else ""
-            self.update(state=state, detail=detail, fix="", key_offer=None)
+            self.update(state=state, trouble=Trouble(detail), steps=steps)

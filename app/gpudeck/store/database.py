@@ -41,7 +41,8 @@ MIGRATIONS = (
     CREATE INDEX points_of_run ON points (run);
     CREATE TABLE utilization (
         run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, host TEXT NOT NULL,
-        time INTEGER NOT NULL, pct REAL NOT NULL, PRIMARY KEY (run, host, time)) WITHOUT ROWID
+        time INTEGER NOT NULL, pct REAL NOT NULL, PRIMARY KEY (run, host, time)) WITHOUT ROWID;
+    CREATE TABLE logins (account TEXT PRIMARY KEY, notes TEXT NOT NULL)
     """,
 )
 
@@ -103,3 +104,21 @@ class Database:
             yield
         except (sqlite3.Error, OSError) as error:
             raise BadFile(Problem(self._path, f"The database cannot be used: {error}.")) from error
+
+
+class LazyDatabase:
+    """Opened on first use, so that hosts can be watched even if the file is broken."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._opened: Database | None = None
+
+    def open(self) -> Database:
+        with self._lock:
+            self._opened = self._opened or Database(self._path)
+            return self._opened
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()

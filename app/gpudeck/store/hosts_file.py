@@ -1,6 +1,6 @@
 """hosts.toml."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,16 +35,17 @@ class HostsFile:
                 problems += locate(path, file.text, error.mistakes, under=("hosts", name))
         return Inventory(tuple(hosts)), problems
 
-    def save(self, host: Host, before: Host | None = None) -> None:
-        """Add a host, or with `before`, change it."""
+    def save(self, changes: Sequence[tuple[Host | None, Host]]) -> None:
+        """Add or change each host, given with its former self. All are saved, or none."""
         with edit_toml(self.home.hosts, self.home.lock) as document:
             self.load()
-            hosts = table_at(document, ("hosts",))
-            if before is None and host.name in hosts:
-                raise Invalid([Mistake(("name",), f"There already is a host '{host.name}'.")])
-            known = _keys(before) if before and host.name in hosts else {}
-            table_at(document, ("hosts", host.name))
-            apply_changes(document, known, _keys(host), at=("hosts", host.name))
+            present = set(table_at(document, ("hosts",)))
+            for before, host in changes:
+                if before is None and host.name in present:
+                    raise Invalid([Mistake(("name",), f"There already is a host '{host.name}'.")])
+                known = _keys(before) if before and host.name in present else {}
+                table_at(document, ("hosts", host.name))
+                apply_changes(document, known, _keys(host), at=("hosts", host.name))
 
     def remove(self, names: Iterable[str]) -> None:
         with edit_toml(self.home.hosts, self.home.lock) as document:

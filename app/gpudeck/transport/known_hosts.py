@@ -8,59 +8,113 @@ import hashlib
 import hmac
 import re
 import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import paramiko
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
 
 from gpudeck.model.status import HostState, KeyOffer
 from gpudeck.transport.ssh_config import Target
 from gpudeck.transport.stream import ConnectError
 
 ACCEPTS_NEW = ("accept-new", "no", "false", "off")
+AUTHORITY, REVOKED, OTHER_PORT = "@cert-authority", "@revoked", "other port"
 _APPENDING = threading.Lock()
 
 
 class KnownKey(NamedTuple):
     marker: str
     key_type: str
-    key_base64: str
+    blob: bytes
     place: str
 
 
 def known_keys(target: Target) -> list[KnownKey]:
+    """Like ssh, where nothing is listed for `[host]:port`, also take what is listed for `host`."""
+    known = _listed(target, target.key_name)
+    if target.key_name.startswith("[") and all(each.marker for each in known):
+        known += (
+            each._replace(marker=each.marker or OTHER_PORT)
+            for each in _listed(target, target.hostname)
+        )
+    return known
+
+
+def _listed(target: Target, name: str) -> list[KnownKey]:
     files = (*target.user_known_hosts, *target.global_known_hosts)
-    return [key for path in files for key in _read(path, target.key_name.lower())]
+    return [key for path in files for key in _read(path, name.lower())]
 
 
 def verify(target: Target, known: list[KnownKey], key: paramiko.PKey) -> None:
     """Return if the key may be trusted. Call this before any credential is sent."""
-    offered, refused = key.get_base64(), HostState.HOST_KEY_REFUSED
+    offered, refused = key.asbytes(), HostState.HOST_KEY_REFUSED
+    certificate = _certificate(key)
+    signer = public_blob(certificate.signature_key()) if certificate else None
     for each in known:
-        if each.marker == "@revoked" and each.key_base64 == offered:
+        if each.marker == REVOKED and each.blob in (offered, signer):
             detail = f"The host key of {target} is revoked in {each.place}."
             raise ConnectError(detail, "Give the host a new key.", refused)
-    trusted = [each for each in known if not each.marker]
-    if any(each.key_base64 == offered for each in trusted):
+    is_vouched_for = any(each.marker == AUTHORITY and each.blob == signer for each in known)
+    flaw = _flaw_in(certificate, target) if certificate and is_vouched_for else ""
+    if is_vouched_for and not flaw:
         return
-    if trusted:
+    if any(each.blob == offered and each.marker in ("", OTHER_PORT) for each in known):
+        return
+    if trusted := [each for each in known if not each.marker]:
         old = next((each for each in trusted if each.key_type == key.get_name()), trusted[0])
         raise ConnectError(
-            f"The host key of {target} has changed from {fingerprint(old.key_base64)} "
+            f"The host key of {target} has changed from {fingerprint(old.blob)} "
             f"({old.place}) to {fingerprint(offered)}. No credentials were sent.",
             f"If the host was reinstalled, run `ssh-keygen -R '{target.key_name}'` and reconnect.",
             refused,
         )
-    _meet_new_key(target, key)
+    _meet_new_key(target, key, flaw)
 
 
-def _meet_new_key(target: Target, key: paramiko.PKey) -> None:
-    shown = fingerprint(key.get_base64())
+def _certificate(key: paramiko.PKey) -> serialization.SSHCertificate | None:
+    """paramiko keeps a host's certificate, but does not check it."""
+    with suppress(ValueError, UnsupportedAlgorithm):
+        if shown := key.public_blob:
+            line = f"{shown.key_type} ".encode() + base64.b64encode(shown.key_blob)
+            found = serialization.load_ssh_public_identity(line)
+            return found if isinstance(found, serialization.SSHCertificate) else None
+    return None
+
+
+def _flaw_in(certificate: serialization.SSHCertificate, target: Target) -> str:
+    name = (target.hostname if target.key_name.startswith("[") else target.key_name).lower()
+    principals = [each.decode(errors="replace") for each in certificate.valid_principals]
+    try:
+        certificate.verify_cert_signature()
+    except (InvalidSignature, ValueError):
+        return "has a false signature"
+    if (
+        certificate.type is not serialization.SSHCertificateType.HOST
+        or certificate.critical_options
+    ):
+        return "is not a host's"
+    if not certificate.valid_after <= time.time() < certificate.valid_before:
+        return "has expired, or is not valid yet"
+    if principals and not any(_is_like(each, name) for each in principals):
+        return f"is not for {name}"
+    return ""
+
+
+def _meet_new_key(target: Target, key: paramiko.PKey, flaw: str) -> None:
+    shown, refused = fingerprint(key.asbytes()), HostState.HOST_KEY_REFUSED
     detail = f"The host key of {target} is not known yet: {key.get_name()} {shown}."
+    detail += f" Its certificate {flaw}." if flaw else ""
+    is_accepted = target.key_checking in ACCEPTS_NEW
+    if is_accepted and not target.user_known_hosts:
+        return
     if target.key_checking in ("yes", "true") or not target.user_known_hosts:
         fix = "Your SSH config allows no new keys. Add this one to known_hosts yourself."
-        raise ConnectError(detail, fix, HostState.HOST_KEY_REFUSED)
+        raise ConnectError(detail, fix, refused, try_system_ssh=True)
     offer = KeyOffer(
         name=target.key_name.lower(),
         key_type=key.get_name(),
@@ -69,11 +123,9 @@ def _meet_new_key(target: Target, key: paramiko.PKey) -> None:
         known_hosts=str(target.user_known_hosts[0]),
         hashed=target.hash_known_hosts,
     )
-    if target.key_checking not in ACCEPTS_NEW:
-        fix = (
-            "Compare the fingerprint, then approve it in the window or with `gpudeck hosts trust`."
-        )
-        raise ConnectError(detail, fix, HostState.HOST_KEY_REFUSED, offer)
+    if not is_accepted:
+        fix = "Compare the fingerprint, then approve it in the window or by `gpudeck hosts trust`."
+        raise ConnectError(detail, fix, refused, key_offer=offer)
     trust(offer)
 
 
@@ -93,9 +145,13 @@ def trust(offer: KeyOffer) -> None:
         raise ConnectError(detail, state=HostState.HOST_KEY_REFUSED) from None
 
 
-def fingerprint(key_base64: str) -> str:
-    digest = hashlib.sha256(base64.b64decode(key_base64)).digest()
-    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+def fingerprint(blob: bytes) -> str:
+    return "SHA256:" + base64.b64encode(hashlib.sha256(blob).digest()).decode().rstrip("=")
+
+
+def public_blob(key: serialization.SSHCertPublicKeyTypes) -> bytes:
+    line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return base64.b64decode(line.split()[1])
 
 
 def _read(path: Path, name: str) -> Iterator[KnownKey]:
@@ -108,8 +164,9 @@ def _read(path: Path, name: str) -> Iterator[KnownKey]:
         marker = fields.pop(0) if fields and fields[0].startswith("@") else ""
         try:
             if len(fields) >= 3 and not fields[0].startswith("#") and _matches(fields[0], name):
-                base64.b64decode(fields[2], validate=True)
-                yield KnownKey(marker, fields[1], fields[2], f"{path}, line {number}")
+                blob = base64.b64decode(fields[2], validate=True)
+                if blob[4:].startswith(fields[1].encode()):
+                    yield KnownKey(marker, fields[1], blob, f"{path}, line {number}")
         except ValueError:
             continue
 

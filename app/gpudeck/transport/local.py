@@ -1,25 +1,44 @@
-"""A process on this computer, as a socket: the local host's shell, or an SSH ProxyCommand."""
+"""A process on this computer, as a socket: the local host's shell, a ProxyCommand, or ssh."""
 
+import os
+import signal
 import socket
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from gpudeck.model.base import plain_text
 from gpudeck.transport.stream import ConnectError, Resources
 
 EXIT_WAIT_S = 0.5
+
+
+class Complaints:
+    """Collects a process's standard error, to quote it if the process fails."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        resources.add(self.file.close)
+
+    def lines(self) -> list[str]:
+        with suppress(OSError, ValueError):
+            self.file.seek(max(0, self.file.seek(0, os.SEEK_END) - 4096))
+            text = os.fsdecode(self.file.read())
+            return [plain_text(line.strip()) for line in text.splitlines() if line.strip()]
+        return []
 
 
 def open_process(
     argv: Sequence[str],
     resources: Resources,
     variables: Mapping[str, str] | None = None,
-    stderr: int = subprocess.STDOUT,
+    complaints: Complaints | None = None,
 ) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         resources.add(lambda: close_socket(ours))
-        end = theirs.fileno()
+        end, stderr = theirs.fileno(), complaints.file if complaints else subprocess.STDOUT
         try:
             # In its own session, so that Ctrl+C in our terminal is ours to handle.
             process = subprocess.Popen(
@@ -42,5 +61,7 @@ def _reap(process: "subprocess.Popen[bytes]") -> None:
     try:
         process.wait(EXIT_WAIT_S)
     except subprocess.TimeoutExpired:
+        if hasattr(os, "killpg"):  # With its helpers, such as the ssh to a jump host.
+            os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.wait()

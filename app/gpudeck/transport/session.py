@@ -4,7 +4,9 @@ import itertools
 import json
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -13,13 +15,18 @@ from gpudeck.model.base import NodeText, Reported, plain_text
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.host import Host
 from gpudeck.model.sample import Sample
-from gpudeck.transport.shipment import NO_PYTHON, READY, start_script
+from gpudeck.model.status import Step
+from gpudeck.transport.shipment import NO_PYTHON, READY, SHELL_STARTED, start_script
 from gpudeck.transport.stream import ConnectError, Resources, Stream
 
 MARKER = b"\x1eGPUDECK "
 LARGEST_FRAME = 8 << 20
 POLL_S = 0.5
 WRITE_LIMIT_S = 10.0
+INSTALL_PYTHON = (
+    "Install it there (`sudo apt install python3` or `sudo dnf install python3`), "
+    "or give the host the path of a Python."
+)
 R = TypeVar("R", bound=Reported)
 
 
@@ -58,18 +65,22 @@ class Session:
         stream.settimeout(POLL_S)
         resources.add(self._fail_calls)
 
-    def start(self, host: Host, shipment: bytes) -> None:
-        self._write(start_script(host.python))
+    def start(self, host: Host, shipment: bytes, reach: Callable[[Step], None]) -> None:
+        with suppress(OSError, EOFError):  # If the shell has ended already, its words say why.
+            self._stream.sendall(start_script(host.python))
         while True:
             for line in self._read_lines():
-                if line.rstrip().endswith(READY):
+                if line.rstrip().endswith(SHELL_STARTED):
+                    reach(Step.PYTHON)
+                elif line.rstrip().endswith(READY):
                     self._write(shipment)
                     return
-                if line.rstrip().endswith(NO_PYTHON):
+                elif line.rstrip().endswith(NO_PYTHON):
                     looked = f" at {host.python}" if host.python else ""
-                    fix = "Install python3 there, or give the host the path of a Python."
-                    raise ConnectError(f"It has no Python 3.6 or newer{looked}.", fix, lasting=True)
-                self._note_noise(line)
+                    detail = f"It has no Python 3.6 or newer{looked}."
+                    raise ConnectError(detail, INSTALL_PYTHON, lasting=True)
+                else:
+                    self._note_noise(line)
 
     def read(self) -> list[Frame]:
         """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
+SHELL_STARTED = b"gpudeck-shell"
 READY = b"gpudeck-ready"
 NO_PYTHON = b"gpudeck-no-python"
 PYTHONS = (
     "python3", "/usr/bin/python3", "/usr/local/bin/python3", "/usr/libexec/platform-python",
     "/opt/conda/bin/python", "~/miniforge3/bin/python", "~/miniconda3/bin/python",
-    "~/anaconda3/bin/python", "python",
+    "~/anaconda3/bin/python", "~/mambaforge/bin/python", "~/.local/bin/python3",
+    "~/.pyenv/shims/python3", "/run/current-system/sw/bin/python3", "python",
 )  # fmt: skip
 
 _SUITS = "import sys, ctypes, zlib; sys.exit(sys.version_info < (3, 6))"
@@ -37,8 +39,10 @@ class MachineFactory:
 def start_script(python: str | None) -> bytes:
     """One line, since the shell may read ahead: nothing more is sent until it prints `READY`."""
     candidates = " ".join(map(_quote_path, [python] if python else PYTHONS))
+    if not python:
+        candidates += " /usr/bin/python3.[0-9] /usr/bin/python3.[0-9][0-9]"
     return (
-        f"for python in {candidates}; do "
+        f"echo {SHELL_STARTED.decode()}; for python in {candidates}; do "
         f'"$python" -I -S -c {shlex.quote(_SUITS)} </dev/null >/dev/null 2>&1 && '
         f'exec "$python" {shlex.join(_PYTHON_ARGUMENTS)} gpudeck-probe; '
         f"done; echo {NO_PYTHON.decode()}; exit 1\n"

@@ -1,87 +1,166 @@
-"""Opens a shell on a host over SSH."""
+"""Connects to one host with paramiko, directly or through a jump host that is connected already."""
 
 import logging
 import socket
-import subprocess
+import time
+from collections.abc import Sequence
 from functools import partial
 
 import paramiko
+from paramiko.ssh_exception import IncompatiblePeer
 
-from gpudeck.model.host import Host
+from gpudeck.model.base import plain_text
+from gpudeck.model.status import Step
 from gpudeck.transport import known_hosts
-from gpudeck.transport.local import close_socket, open_process
-from gpudeck.transport.login import log_in
-from gpudeck.transport.ssh_config import SshConfig, Target
+from gpudeck.transport.attempt import Attempt
+from gpudeck.transport.local import Complaints, close_socket, open_process
+from gpudeck.transport.login.memory import Logins
+from gpudeck.transport.login.procedure import log_in
+from gpudeck.transport.ssh_config import Target
 from gpudeck.transport.stream import SHELL, ConnectError, Resources, Stream
 
 TCP_LIMIT_S = 5.0
 HANDSHAKE_LIMIT_S = 15.0
-MOST_HOPS = 8
 # paramiko's thread wakes at every socket timeout, ten times a second unless told otherwise.
 IDLE_WAKE_S = 5.0
+SSH_ERRORS = (paramiko.SSHException, OSError, EOFError)
+_CERTIFICATE = "-cert-v01@openssh.com"
 
 # paramiko logs a traceback for each failure that it also raises.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
-def open_ssh(host: Host, config: SshConfig, resources: Resources) -> Stream:
-    """Some steps have no timeout of their own: the caller's deadline closes `resources`."""
-    target = config.resolve(host)
-    try:
-        channel = _connect(target, config, resources, MOST_HOPS).open_session()
-        channel.set_combine_stderr(True)
-        channel.exec_command(" ".join(SHELL))
-    except (paramiko.SSHException, OSError, EOFError) as error:
-        reason = str(error).rstrip(".") or "the connection closed"
-        fix = f"Try `ssh {host.address or host.name}` in a terminal."
-        raise ConnectError(f"SSH to {target} failed: {reason}.", fix) from None
-    return channel
+class JumpLost(Exception):
+    """The jump host's own connection has died."""
 
 
-def _connect(
-    target: Target, config: SshConfig, resources: Resources, hops: int
+class _Transport(paramiko.Transport):
+    """A host has several keys. This asks for one that known_hosts can vouch for."""
+
+    known: Sequence[known_hosts.KnownKey] = ()
+
+    @property
+    def preferred_keys(self) -> tuple[str, ...]:
+        types = {key.key_type for key in self.known if key.marker in ("", known_hosts.OTHER_PORT)}
+        if "ssh-rsa" in types:
+            types |= {"rsa-sha2-512", "rsa-sha2-256"}
+        has_authority = any(key.marker == known_hosts.AUTHORITY for key in self.known)
+
+        def rank(name: str) -> tuple[bool, bool]:
+            is_certificate = name.endswith(_CERTIFICATE)
+            return name not in types, is_certificate != has_authority
+
+        return tuple(sorted(super().preferred_keys, key=rank))
+
+
+def connect(
+    target: Target, via: paramiko.Transport | None, logins: Logins, attempt: Attempt
 ) -> paramiko.Transport:
-    connection = _open_route(target, config, resources, hops)
-    transport = paramiko.Transport(connection)
-    resources.add(lambda: _close(transport))
-    known = known_hosts.known_keys(target)
-    _prefer_known_types(transport, {key.key_type for key in known if not key.marker})
-    transport.start_client(timeout=HANDSHAKE_LIMIT_S)
-    known_hosts.verify(target, known, transport.get_remote_server_key())
-    log_in(transport, target)
-    if isinstance(connection, socket.socket):
-        connection.settimeout(IDLE_WAKE_S)
+    """Return a connection that has logged in."""
+    if target.needs_openssh:
+        detail = f"The SSH config sets {target.needs_openssh}, which only OpenSSH understands."
+        raise ConnectError(detail, lasting=True, try_system_ssh=True)
+    complaints = Complaints(attempt.resources) if target.proxy_command else None
+    try:
+        transport = log_in(
+            target, partial(_dial, target, via, complaints, attempt), logins, attempt
+        )
+    except IncompatiblePeer as error:
+        detail = f"{target} shares no algorithm with paramiko: {_reason(error)}."
+        raise ConnectError(detail, lasting=True, try_system_ssh=True) from None
+    except SSH_ERRORS as error:
+        if complaints and (said := complaints.lines()):
+            attempt.reach(Step.TCP)
+            fix = "Try the ProxyCommand of your SSH config in a terminal."
+            raise ConnectError(f"The proxy command failed: {said[-1]}", fix) from None
+        if "banner" in str(error):
+            attempt.reach(Step.TCP)
+            fix = "Check the port. sshd also hangs up when busy, and on addresses it has shut out."
+            raise ConnectError(f"{target} did not greet as an SSH server.", fix) from None
+        fix = "Check that the host is on, and that its link is sound."
+        raise ConnectError(f"SSH to {target} failed: {_reason(error)}.", fix) from None
+    transport.sock.settimeout(IDLE_WAKE_S)
     return transport
 
 
-def _open_route(
-    target: Target, config: SshConfig, resources: Resources, hops: int
-) -> socket.socket | paramiko.Channel:
-    if target.jump:
-        if not hops:
-            raise ConnectError(
-                "The jump hosts form a loop.", "Correct ProxyJump in the SSH config."
-            )
-        jump = _connect(config.resolve_jump(target.jump), config, resources, hops - 1)
-        return jump.open_channel("direct-tcpip", (target.hostname, target.port), ("", 0))
-    if target.proxy_command:
-        argv = ("sh", "-c", f"exec {target.proxy_command}")
-        return open_process(argv, resources, stderr=subprocess.DEVNULL)
-    return _open_tcp(target, resources)
-
-
-def _open_tcp(target: Target, resources: Resources) -> socket.socket:
+def open_shell(transport: paramiko.Transport, attempt: Attempt) -> Stream:
+    attempt.reach(Step.SHELL)
     try:
-        addresses = socket.getaddrinfo(target.hostname, target.port, type=socket.SOCK_STREAM)
+        channel = transport.open_session()
+        channel.set_combine_stderr(True)
+        channel.exec_command(" ".join(SHELL))
+    except SSH_ERRORS as error:
+        fix = "Check that sshd lets this account run commands."
+        detail = f"It would not start a command: {_reason(error)}."
+        raise ConnectError(detail, fix, lasting=transport.is_active()) from None
+    return channel
+
+
+def _dial(
+    target: Target, via: paramiko.Transport | None, complaints: Complaints | None, attempt: Attempt
+) -> paramiko.Transport:
+    resources = attempt.resources
+    connection: socket.socket | paramiko.Channel
+    if via:
+        attempt.reach(Step.TCP)
+        connection = _open_tunnel(target, via, resources)
+    elif target.proxy_command:
+        attempt.reach(Step.TCP)
+        argv = ("sh", "-c", f"exec {target.proxy_command}")
+        connection = open_process(argv, resources, complaints=complaints)
+    else:
+        connection = _open_tcp(target, attempt)
+    attempt.reach(Step.HOST_KEY)
+    transport = _Transport(connection)
+    resources.add(partial(_close, transport))
+    transport.known = known = known_hosts.known_keys(target)
+    transport.start_client(timeout=HANDSHAKE_LIMIT_S)
+    known_hosts.verify(target, known, transport.get_remote_server_key())
+    return transport
+
+
+def _open_tunnel(target: Target, via: paramiko.Transport, resources: Resources) -> paramiko.Channel:
+    limit_s, began = target.timeout_s or TCP_LIMIT_S, time.monotonic()
+    try:
+        place = target.hostname, target.port
+        channel = via.open_channel("direct-tcpip", place, ("", 0), timeout=limit_s)
+    except SSH_ERRORS:
+        is_silent = time.monotonic() - began >= limit_s
+        if not via.is_active() or (is_silent and not _answers(via)):
+            raise JumpLost from None
+        # paramiko drops the server's reason, and mixes up the codes of channels that fail at once.
+        reason = "no answer" if is_silent else "refused, or an unknown name"
+        fix = "Check the address, that the host is on, and that the jump host allows forwarding."
+        detail = f"The jump host cannot connect to {target}: {reason}."
+        raise ConnectError(detail, fix) from None
+    resources.add(channel.close)
+    return channel
+
+
+def _answers(transport: paramiko.Transport) -> bool:
+    """A refusal is an answer too. paramiko's keepalive asks for none."""
+    began = time.monotonic()
+    try:
+        transport.open_session(timeout=TCP_LIMIT_S).close()
+    except SSH_ERRORS:
+        return transport.is_active() and time.monotonic() - began < TCP_LIMIT_S
+    return True
+
+
+def _open_tcp(target: Target, attempt: Attempt) -> socket.socket:
+    attempt.reach(Step.NAME)
+    try:
+        found = socket.getaddrinfo(target.hostname, target.port, target.family, socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         fix = "Check the spelling, or give the host an address."
         raise ConnectError(f"The name {target.hostname} does not resolve.", fix) from None
+    attempt.reach(Step.TCP)
     reason = ""
-    for family, kind, protocol, _, address in addresses:
+    for family, kind, protocol, _, address in found:
         try:
             connection = socket.socket(family, kind, protocol)
-            resources.add(partial(close_socket, connection))
-            connection.settimeout(TCP_LIMIT_S)
+            attempt.resources.add(partial(close_socket, connection))
+            connection.settimeout(target.timeout_s or TCP_LIMIT_S)
             connection.connect(address)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return connection
@@ -91,15 +170,12 @@ def _open_tcp(target: Target, resources: Resources) -> socket.socket:
     raise ConnectError(f"Cannot connect to {target}: {reason}.", fix)
 
 
-def _prefer_known_types(transport: paramiko.Transport, known: set[str]) -> None:
-    """A host has several keys. Ask for one that we can recognise."""
-    if "ssh-rsa" in known:
-        known = known | {"rsa-sha2-512", "rsa-sha2-256"}
-    options = transport.get_security_options()
-    options.key_types = sorted(options.key_types, key=lambda name: name not in known)
+def _reason(error: Exception) -> str:
+    return plain_text(str(error)).rstrip(".") or "the connection closed"
 
 
 def _close(transport: paramiko.Transport) -> None:
     transport.close()
+    transport.packetizer.complete_handshake()  # A failed handshake leaves its timer running.
     if transport.is_alive():
         transport.join(1.0)

@@ -1,14 +1,14 @@
 """Works out where and how `ssh NAME` would connect."""
 
 import getpass
+import hashlib
 import os
 import re
 import shutil
 import socket
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import paramiko
 
@@ -16,6 +16,7 @@ from gpudeck.model.host import Host
 from gpudeck.transport.stream import ConnectError
 
 RESOLVE_LIMIT_S = 10
+MOST_HOPS = 8
 Options = dict[str, list[str]]
 
 _DEFAULTS: Options = {
@@ -24,13 +25,30 @@ _DEFAULTS: Options = {
     "userknownhostsfile": ["~/.ssh/known_hosts"],
     "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts"],
     "stricthostkeychecking": ["ask"],
+    "preferredauthentications": ["publickey,keyboard-interactive,password"],
 }
+_METHOD_SWITCHES = {
+    "publickey": "pubkeyauthentication",
+    "keyboard-interactive": "kbdinteractiveauthentication",
+    "password": "passwordauthentication",
+}
+# `ssh -G` puts brackets around IPv4 addresses too.
+_HOP = re.compile(r"(ssh://)?((?P<user>.+)@)?(?P<name>\[.+\]|[^:@/]+)(:(?P<port>[0-9]{1,5}))?/?")
+_FAMILIES = {"inet": socket.AF_INET, "inet6": socket.AF_INET6}
+_OPENSSH_ONLY = ("RevokedHostKeys", "ProxyUseFdpass", "BindAddress", "BindInterface")
+_MORE_WAYS = ("controlpath", "pkcs11provider", "gssapiauthentication", "hostbasedauthentication")
 
 
 @dataclass(frozen=True)
 class Target:
-    """`key_name` is the name under which known_hosts lists it. `agent` None is the default one."""
+    """`key_name` is the name under which known_hosts lists it. `agent` None is the default one.
 
+    `name` is the one in the inventory, or a jump host's. `has_more_ways` says that ssh might get in
+    by means that paramiko lacks, and `needs_openssh` names an option that must not be ignored.
+    """
+
+    name: str
+    is_jump: bool
     hostname: str
     port: int
     user: str
@@ -44,6 +62,23 @@ class Target:
     hash_known_hosts: bool
     jump: str | None
     proxy_command: str | None
+    certificates: tuple[Path, ...]
+    methods: tuple[str, ...]
+    family: socket.AddressFamily
+    timeout_s: float | None
+    has_more_ways: bool
+    needs_openssh: str | None
+
+    @property
+    def account(self) -> str:
+        """Behind different jump hosts, one address can be different machines."""
+        address = self.hostname if self.port == 22 else f"[{self.hostname}]:{self.port}"
+        return f"{self.user}@{address}" + (f" via {self.jump}" if self.jump else "")
+
+    @property
+    def how_to_log_in(self) -> str:
+        name = "" if self.is_jump else f" {self.name}"
+        return f"Log in from the window, or with `gpudeck hosts login{name}`."
 
     def __str__(self) -> str:
         return self.hostname if self.port == 22 else f"{self.hostname} port {self.port}"
@@ -60,19 +95,40 @@ class SshConfig:
         path = os.environ.get("GPUDECK_SSH_CONFIG")
         return cls(Path(path).expanduser() if path else None)
 
+    @property
+    def file(self) -> Path:
+        return self.path or Path.home() / ".ssh" / "config"
+
     def resolve(self, host: Host) -> Target:
         name = host.address or host.name
-        return self._resolve(name, host.user, host.port, host.jump, host.identity)
+        target = self._resolve(name, host.user, host.port, host.jump, host.identity)
+        return replace(target, name=host.name, is_jump=False)
 
-    def resolve_jump(self, hops: str) -> Target:
+    def route(self, host: Host) -> tuple[Target, ...]:
+        """List the jump hosts in the order that they are passed, and then the host."""
+        route = [self.resolve(host)]
+        while hops := route[0].jump:
+            if len(route) > MOST_HOPS:
+                fix = "Correct ProxyJump in the SSH config."
+                raise ConnectError("The jump hosts form a loop.", fix, lasting=True)
+            route.insert(0, self._resolve_jump(hops))
+        return tuple(route)
+
+    def command(self, host: Host, *options: str) -> list[str]:
+        """Return the ssh command that reaches the host as the app does."""
+        given = {"-F": self.path, "-l": host.user, "-p": host.port, "-J": host.jump}
+        given["-i"] = host.identity and os.path.expanduser(host.identity)
+        flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        return ["ssh", *flags, *options, host.address or host.name]
+
+    def _resolve_jump(self, hops: str) -> Target:
         """Resolve the last hop of a ProxyJump list; the earlier ones become its own jump."""
         earlier, _, last = hops.rpartition(",")
-        try:
-            hop = urlsplit(last if "://" in last else f"ssh://{last}")
-            name = hop.netloc.rpartition("@")[2].removesuffix(f":{hop.port}").strip("[]")
-        except ValueError:
-            raise ConnectError(f"The jump host {last} is not [user@]host[:port].") from None
-        return self._resolve(name, hop.username, hop.port, earlier or None, None)
+        hop = _HOP.fullmatch(last)
+        if hop is None:
+            raise ConnectError(f"The jump host {last} is not [user@]host[:port].", lasting=True)
+        name, port = hop["name"].strip("[]"), int(hop["port"] or 0) or None
+        return self._resolve(name, hop["user"], port, earlier or None, None)
 
     def _resolve(
         self, name: str, user: str | None, port: int | None, jump: str | None, identity: str | None
@@ -87,7 +143,7 @@ class SshConfig:
         return _target(name, options)
 
     def _ask_ssh(self, ssh: str, name: str, overrides: dict[str, str]) -> Options:
-        argv = [ssh, "-G", *(["-F", str(self.path)] if self.path else [])]
+        argv = [ssh, "-G", "-T", *(["-F", str(self.path)] if self.path else [])]
         argv += [f"-o{key}={value}" for key, value in overrides.items()]
         fix = f"Run `ssh -G {name}` to see what is wrong."
         try:
@@ -110,7 +166,7 @@ class SshConfig:
 
     def _read(self, name: str, overrides: dict[str, str]) -> Options:
         """Without OpenSSH, paramiko's reader has to do. It does not follow Include."""
-        path = self.path or Path.home() / ".ssh" / "config"
+        path = self.file
         try:
             config = paramiko.SSHConfig.from_text(path.read_text() if path.exists() else "")
         except (OSError, ValueError, paramiko.SSHException) as error:
@@ -124,17 +180,26 @@ def _target(name: str, options: Options) -> Target:
         value = options.get(key, ["none"])[0]
         return None if value == "none" else value
 
+    def is_on(key: str) -> bool:
+        return get(key) not in (None, "no", "false")
+
     hostname, port, user = options["hostname"][0], int(options["port"][0]), options["user"][0]
     local = socket.gethostname()
     tokens = {"h": hostname, "p": str(port), "r": user, "n": name, "d": str(Path.home()), "%": "%"}
     tokens |= {"u": getpass.getuser(), "l": local, "L": local.partition(".")[0]}
-    tokens["k"] = get("hostkeyalias") or name
+    tokens |= {"k": get("hostkeyalias") or name, "j": get("proxyjump") or ""}
+    tokens["i"] = str(os.getuid()) if hasattr(os, "getuid") else ""
+    tokens["C"] = hashlib.sha1(f"{local}{hostname}{port}{user}".encode()).hexdigest()
 
     def expand(text: str) -> str:
         return re.sub("%(.)", lambda match: tokens.get(match[1], match[0]), text)
 
+    def path(text: str) -> Path:
+        filled = re.sub(r"\$\{(\w+)\}", lambda m: os.environ.get(m[1], m[0]), expand(text))
+        return Path(os.path.expanduser(filled))
+
     def paths(texts: list[str]) -> tuple[Path, ...]:
-        return tuple(Path(os.path.expanduser(expand(text))) for text in texts if text != "none")
+        return tuple(path(text) for text in texts if text != "none")
 
     def path_list(key: str) -> tuple[Path, ...]:
         # `ssh -G` drops the quotes around a path with spaces, but each path starts with / or ~.
@@ -144,7 +209,11 @@ def _target(name: str, options: Options) -> Target:
 
     agent = options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
     command = get("proxycommand")
+    preferred = options["preferredauthentications"][0].split(",")
+    timeout = get("connecttimeout") or ""
     return Target(
+        name=name,
+        is_jump=True,
         hostname=hostname,
         port=port,
         user=user,
@@ -160,4 +229,14 @@ def _target(name: str, options: Options) -> Target:
         hash_known_hosts=get("hashknownhosts") == "yes",
         jump=get("proxyjump"),
         proxy_command=command and expand(command),
+        certificates=paths(options.get("certificatefile", [])),
+        methods=tuple(
+            method
+            for method in preferred
+            if method in _METHOD_SWITCHES and get(_METHOD_SWITCHES[method]) not in ("no", "false")
+        ),
+        family=_FAMILIES.get(get("addressfamily") or "", socket.AF_UNSPEC),
+        timeout_s=(float(timeout) or None) if timeout.isdigit() else None,
+        has_more_ways=any(map(is_on, _MORE_WAYS)),
+        needs_openssh=next((key for key in _OPENSSH_ONLY if is_on(key.lower())), None),
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
-from gpudeck.model.status import HostState, KeyOffer
+from gpudeck.model.status import HostState, KeyOffer, Trouble
 
 # The one command line that bash, zsh, tcsh and fish all read alike. The rest follows on its input.
 SHELL = ("sh", "-s")
@@ -16,22 +16,32 @@ class Stream(Protocol):
 
     def recv(self, size: int, /) -> bytes: ...
     def send(self, data: bytes, /) -> int: ...
+    def sendall(self, data: bytes, /) -> None: ...
     def settimeout(self, seconds: float, /) -> None: ...
 
 
 class ConnectError(Exception):
-    """A host cannot be used. `fix` is the next step. A `lasting` fault is retried seldom."""
+    """A host cannot be used. A `lasting` fault is retried seldom. The rest is as in `Trouble`."""
 
     def __init__(
         self,
         detail: str,
         fix: str = "",
         state: HostState = HostState.UNREACHABLE,
-        key_offer: KeyOffer | None = None,
+        *,
         lasting: bool = False,
+        key_offer: KeyOffer | None = None,
+        obstacle: str | None = None,
+        try_system_ssh: bool = False,
     ) -> None:
         super().__init__(detail)
-        self.fix, self.state, self.key_offer, self.lasting = fix, state, key_offer, lasting
+        self.state, self.lasting = state, lasting
+        self.trouble = Trouble(detail, fix, key_offer, obstacle, try_system_ssh)
+
+
+class GivenUp(ConnectError):
+    def __init__(self) -> None:
+        super().__init__("The connection was given up.")
 
 
 class Resources:
@@ -47,7 +57,7 @@ class Resources:
             self._closers.append(close)
             if self.closed.is_set():
                 self.close()
-                raise ConnectError("The connection was given up.")
+                raise GivenUp
 
     def close(self) -> None:
         """Close in the order of opening: once the socket is shut, nothing above it can block."""

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QFrame
 from gpudeck.gui import marks
 from gpudeck.gui.fleet.describe import last_seen, system_line
 from gpudeck.gui.fleet.detail_tables import SECTIONS
-from gpudeck.gui.fleet.host_actions import HostActions
+from gpudeck.gui.hosts.actions import HostActions
+from gpudeck.gui.hosts.checklist import ChecklistView
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
 from gpudeck.gui.widgets.finding import FindingView, Room
@@ -17,6 +18,7 @@ from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row, rule,
 from gpudeck.gui.widgets.table import Table
 from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
 from gpudeck.model.finding import Cause
+from gpudeck.model.status import Step
 from gpudeck.services.fleet import HostHealth
 from gpudeck.services.history import History
 
@@ -36,6 +38,7 @@ class DetailView(QFrame):
         self._name, self._state = ElidedLabel(size=18, bold=True), MarkLabel(12)
         self._about = Label(size=12, tone=Tone.MUTED, wrap=True)
         self._findings, self._history_slot = column(), column()
+        self.checklist = ChecklistView()
         self.tables = {
             each.title: Table(each.columns, headed=any(c.title for c in each.columns))
             for each in SECTIONS
@@ -44,14 +47,18 @@ class DetailView(QFrame):
             title: panel(column(rule(), Label(title, bold=True), table, spacing=8))
             for title, table in self.tables.items()
         }
+        terminal = icon_button(
+            "console", "Open terminal", lambda: actions.open_terminal(self._name.text())
+        )
         edit = icon_button("pencil-outline", "Edit host", lambda: actions.edit(self._name.text()))
         more = icon_button("dots-horizontal", "More")
         attach_menu(more, lambda: actions.menu(self._name.text()))
         close = icon_button("close", "Close", self.closed.emit)
-        heading = row(self._name, self._state, STRETCH, row(edit, more, close, spacing=0))
+        heading = row(self._name, self._state, STRETCH, row(terminal, edit, more, close, spacing=0))
         content = column(
             column(heading, self._about, spacing=4),
             self._findings,
+            self.checklist,
             self._history_slot,
             *self._sections.values(),
             STRETCH,
@@ -78,6 +85,8 @@ class DetailView(QFrame):
         self._about.say("\n".join(filter(None, lines)))
         if before is None or before.findings != host.findings:
             self._show_findings(host)
+        self.checklist.show_host(host)
+        self.checklist.setVisible(bool(status.steps) and status.steps[-1] is not Step.DRIVER)
         if status.sample:
             self.history.show_history(status, history)
         self.history.setVisible(status.sample is not None)
@@ -88,8 +97,8 @@ class DetailView(QFrame):
 
     def _show_findings(self, host: HostHealth) -> None:
         clear(self._findings)
-        step = self._actions.next_step(host.status)
+        steps = self._actions.next_steps(host.status)
         for finding in host.findings:
             if finding.cause is not Cause.VERSION_SKEW or finding.is_problem:
-                buttons = [button(*step)] if step else []
+                buttons = [button(*step) for step in steps]
                 self._findings.addWidget(FindingView(finding, Room.NONE, *buttons))

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QWidget
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.fleet.cards_view import CardsView
 from gpudeck.gui.fleet.detail_view import DetailView
-from gpudeck.gui.fleet.host_actions import HostActions
 from gpudeck.gui.fleet.toolbar import FleetToolbar
+from gpudeck.gui.hosts.actions import HostActions
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.banner import Banner, EmptyView, open_file_button
-from gpudeck.gui.widgets.controls import button
+from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
 from gpudeck.gui.widgets.layout import STRETCH, column, page_header, panel, row
 from gpudeck.gui.widgets.text import Label
 from gpudeck.model.wording import counted
@@ -53,7 +53,11 @@ class FleetPage(QWidget):
 
     def _lay_out(self) -> QWidget:
         add = button("Add host", self._actions.add, icon="plus", kind="primary")
-        header = page_header(Label("Fleet", 18, bold=True), self._size, STRETCH, add)
+        imports = button("Import", self._actions.import_list, icon="tray-arrow-down")
+        more = icon_button("dots-horizontal", "More for the fleet", kind="")
+        attach_menu(more, lambda: self._actions.fleet_menu(self._shown_names()))
+        title = Label("Fleet", 18, bold=True)
+        header = page_header(title, self._size, STRETCH, more, imports, add)
         toolbar = row(self.toolbar, margins=(0, 0, 18, 0))
         hosts = column(
             toolbar, (self.cards, 1), (self._no_match, 1), spacing=12, margins=(16, 12, 0, 0)
@@ -61,6 +65,9 @@ class FleetPage(QWidget):
         body = panel(row((hosts, 1), self.detail, spacing=0))
         self.setLayout(column(header, self.banner, (body, 1), (self.welcome, 1), spacing=0))
         return body
+
+    def _shown_names(self) -> list[str]:
+        return [host.status.name for host in self.cards.items]
 
     def _refresh(self) -> None:
         self._refresh_cards()
@@ -90,8 +97,9 @@ class FleetPage(QWidget):
 
 def _welcome(actions: HostActions, open_demo: Callable[[], None] | None) -> EmptyView:
     offers = [button("Add a host", actions.add, icon="plus", kind="primary")]
+    offers.append(button("Import a list", actions.import_list, icon="tray-arrow-down"))
     if open_demo:  # Both run node code here, so they come and go together.
         offers.append(button("Watch this computer", actions.watch_this_computer, icon="monitor"))
         offers.append(button("Try the simulated lab", open_demo, icon="flask-outline"))
-    text = "If “ssh NAME” works with your key, NAME works here.\nA host needs only Python 3.6+."
+    text = "If “ssh NAME” works in a terminal, NAME works here.\nA host needs only Python 3.6+."
     return EmptyView("server", "No hosts yet", text, *offers)

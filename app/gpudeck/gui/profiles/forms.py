@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from gpudeck.gui.profiles.hosts_field import HostsField
 from gpudeck.gui.profiles.overrides_field import OverridesField
 from gpudeck.gui.profiles.variables_field import VariablesField
 from gpudeck.gui.widgets.fields import (
@@ -14,6 +13,7 @@ from gpudeck.gui.widgets.fields import (
     LineField,
     number_or_text,
 )
+from gpudeck.gui.widgets.hosts_field import HostsField
 from gpudeck.launchers import LAUNCHERS
 from gpudeck.model.host import UnknownName
 from gpudeck.rules.networks import outward_links
@@ -35,7 +35,10 @@ class SettingsForm(Form):
 
 class ProfileForm(SettingsForm):
     def __init__(self) -> None:
-        self.hosts, self.overrides = HostsField(), OverridesField(_host_override_form)
+        self.hosts, self.overrides = (
+            HostsField("The first one leads"),
+            OverridesField(_host_override_form),
+        )
         launchers = {f"{name} · {each.summary}": name for name, each in LAUNCHERS.items()}
         super().__init__(
             [

@@ -20,11 +20,12 @@ class Dialog(QDialog):
         body: QWidget | QLayout,
         answers: Sequence[tuple[str, str]],
         width: int = 460,
+        cancel: str = "Cancel",
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.answer: str | None = None
-        self.buttons: dict[str, QPushButton] = {"Cancel": button("Cancel", self.reject)}
+        self.buttons: dict[str, QPushButton] = {"Cancel": button(cancel, self.reject)}
         for text, kind in answers:
             self.buttons[text] = button(text, partial(self._choose, text), kind=kind)
         # Enter never destroys anything.

@@ -29,11 +29,18 @@ class FormDialog(Dialog):
         form.edited.connect(lambda: form.show_mistakes([]))
 
     def accept(self) -> None:
-        try:
-            self._submit(self.form.data())
-        except Invalid as error:
-            self.form.show_mistakes(error.mistakes)
-        except BadFile as error:
-            self.form.show_mistakes([Mistake((), str(error))])
-        else:
+        if submit_form(self.form, self._submit):
             super().accept()
+
+
+def submit_form(form: Form, submit: Callable[[Mapping[str, Any]], object]) -> bool:
+    """Say whether it worked. If not, the form shows why."""
+    try:
+        submit(form.data())
+    except Invalid as error:
+        form.show_mistakes(error.mistakes)
+    except BadFile as error:
+        form.show_mistakes([Mistake((), str(error))])
+    else:
+        return True
+    return False

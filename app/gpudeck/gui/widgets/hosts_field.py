@@ -1,4 +1,4 @@
-"""The hosts of a profile, as chips in rank order."""
+"""Hosts and groups, as chips in the order chosen."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -13,7 +13,7 @@ from gpudeck.model.host import Inventory
 
 
 class HostsField(Field):
-    def __init__(self) -> None:
+    def __init__(self, note: str = "") -> None:
         self.inventory = Inventory()
         self._selectors: list[str] = []
         self._chips = FlowLayout()
@@ -21,7 +21,7 @@ class HostsField(Field):
         attach_menu(self.add_button, self._menu)
         content = row((panel(self._chips), 1), self.add_button, spacing=0, margins=3)
         content.setAlignment(self.add_button, Qt.AlignmentFlag.AlignTop)
-        super().__init__("Hosts", panel(content, "input"), "The first one leads")
+        super().__init__("Hosts", panel(content, "input"), note)
 
     def value(self) -> list[str]:
         return list(self._selectors)

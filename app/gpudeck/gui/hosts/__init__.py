@@ -1,0 +1,1 @@
+"""What can be done with hosts: adding, importing, logging in, running a command."""

@@ -1,0 +1,136 @@
+"""The menus of a host and of the fleet, and what their entries do."""
+
+import re
+import socket
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
+
+from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.hosts.add_dialog import AddHostDialog
+from gpudeck.gui.hosts.command_dialog import CommandDialog
+from gpudeck.gui.hosts.form import host_form
+from gpudeck.gui.hosts.key_dialog import review_key
+from gpudeck.gui.widgets.controls import Action
+from gpudeck.gui.widgets.dialogs import ask
+from gpudeck.gui.widgets.form_dialog import FormDialog
+from gpudeck.model.host import Host
+from gpudeck.model.mistakes import validate
+from gpudeck.model.status import HostState, HostStatus
+from gpudeck.model.wording import counted, listed
+from gpudeck.services.host_lists import export_file
+
+Entries = list[tuple[str, Action | None]]
+
+
+class HostActions:
+    def __init__(self, bridge: Bridge, parent: QWidget) -> None:
+        self._bridge, self._parent = bridge, parent
+        self._deck, self._catalog = bridge.deck, bridge.deck.catalog
+
+    def menu(self, name: str) -> Entries:
+        status = self._bridge.fleet.hosts[name].status
+        host, access = status.host, self._deck.access
+        over_ssh: Entries = [
+            (
+                "Copy ssh command",
+                lambda: QApplication.clipboard().setText(access.ssh_command(host)),
+            ),
+            ("Forget passwords", lambda: self._bridge.run(lambda: access.forget_secrets(host))),
+        ]
+        return [
+            *self.next_steps(status),
+            ("Open terminal", partial(self.open_terminal, name)),
+            ("Run a command…", partial(self.run_command, [name]) if status.online else None),
+            *(() if host.local else over_ssh),
+            *(() if host.maintenance else [("Start maintenance", partial(self._rest, host))]),
+            ("Edit…", partial(self.edit, name)),
+            ("Remove…", partial(self.remove, name)),
+        ]
+
+    def fleet_menu(self, shown: Sequence[str]) -> Entries:
+        """Its entries act on the hosts that the search and the filters leave."""
+        hosts = counted(len(shown), "host")
+        entries: Entries = [
+            (f"Run a command on {hosts}…", partial(self.run_command, shown)),
+            (f"Export {hosts} as CSV…", partial(self._export, shown, "csv", "hosts.csv")),
+            (
+                f"Export {hosts} as a hostfile…",
+                partial(self._export, shown, "hostfile", "hostfile"),
+            ),
+        ]
+        return [(text, action if shown else None) for text, action in entries]
+
+    def next_steps(self, status: HostStatus) -> list[tuple[str, Action]]:
+        """Name what the user can do about a host that is not connected."""
+        if status.key_offer:
+            return [("Review key…", partial(review_key, self._bridge, self._parent, status))]
+        if status.host.maintenance:
+            return [("End maintenance", partial(self._change, status.host, maintenance=False))]
+        steps: list[tuple[str, Action]] = []
+        if status.failed:
+            verb = "Log in…" if status.state is HostState.NEEDS_LOGIN else "Reconnect"
+            steps.append((verb, partial(self._deck.monitor.reconnect, status.name)))
+        if status.trouble.try_system_ssh:
+            steps.append(
+                ("Use the system's ssh", partial(self._change, status.host, system_ssh=True))
+            )
+        return steps
+
+    def add(self) -> None:
+        while AddHostDialog(self._bridge, self._parent).ask() == AddHostDialog.ANOTHER:
+            pass
+
+    def import_list(self) -> None:
+        from gpudeck.gui.hosts.import_dialog import ImportDialog
+
+        ImportDialog(self._bridge, self._parent).ask()
+
+    def edit(self, name: str) -> None:
+        before = self._catalog.contents.inventory.get(name)
+
+        def save(data: Mapping[str, Any]) -> None:
+            self._catalog.save_host(validate(Host, data), before)
+
+        FormDialog(self._parent, f"Edit {name}", host_form(before), "Save", save, 560).ask()
+
+    def watch_this_computer(self) -> None:
+        name = re.sub(r"[^\w-]", "", socket.gethostname().partition(".")[0]).strip("-") or "desk"
+        self._bridge.run(lambda: self._catalog.save_host(Host(name=name, local=True)))
+
+    def open_terminal(self, name: str) -> None:
+        host = self._catalog.contents.inventory.get(name)
+        self._bridge.run(lambda: self._deck.access.open_terminal(host))
+
+    def run_command(self, names: Sequence[str]) -> None:
+        CommandDialog(self._bridge, self._parent, names).ask()
+
+    def remove(self, name: str) -> None:
+        text = "It leaves the inventory. Nothing on the host itself changes."
+        if files := self._catalog.contents.files_naming(name):
+            text += f"\n\nThese name it, and will need editing: {listed(files)}."
+        if runs := self._runs_on(name):
+            text += f"\n\n{runs} will go on there, out of sight."
+        if ask(self._parent, f"Remove {name}?", text, ("Remove", "danger")):
+            self._bridge.run(lambda: self._catalog.remove_hosts([name]))
+
+    def _rest(self, host: Host) -> None:
+        if runs := self._runs_on(host.name):
+            text = f"{runs} will go on there, out of sight, and keep its GPUs until you stop it."
+            if not ask(self._parent, f"Put {host.name} into maintenance?", text, ("Start", "")):
+                return
+        self._change(host, maintenance=True)
+
+    def _runs_on(self, name: str) -> str:
+        return listed(r.title for r in self._deck.jobs.known if name in r.hosts and not r.finished)
+
+    def _change(self, host: Host, **keys: bool) -> None:
+        self._bridge.run(lambda: self._catalog.save_host(host.model_copy(update=keys), host))
+
+    def _export(self, names: Sequence[str], kind: str, suggested: str) -> None:
+        hosts = self._catalog.contents.inventory.select(names)
+        if path := QFileDialog.getSaveFileName(self._parent, "Export hosts", suggested)[0]:
+            self._bridge.run(lambda: export_file(self._deck, hosts, kind, Path(path)))

@@ -1,0 +1,197 @@
+"""Imports a host list from a file or from pasted text, after showing what that would change."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
+
+from gpudeck.gui import marks
+from gpudeck.gui.bridge import EXPECTED_ERRORS, Bridge
+from gpudeck.gui.hosts.form import groups_field
+from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.controls import button
+from gpudeck.gui.widgets.dialogs import Dialog
+from gpudeck.gui.widgets.fields import ChoiceField, CodeField, FlagField, Form
+from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
+from gpudeck.gui.widgets.table import Cell, Column, Table
+from gpudeck.gui.widgets.text import Label, MarkLabel
+from gpudeck.inventory.changes import Change, plan_import
+from gpudeck.inventory.formats import FORMATS
+from gpudeck.inventory.listing import BadList, Source
+from gpudeck.inventory.reading import HostList, read_host_list
+from gpudeck.model.wording import counted
+from gpudeck.services.host_lists import apply_import, open_list
+
+TYPING_PAUSE_MS = 200
+MOST_ROWS_SHOWN = 300
+EXAMPLE = "ws[01-12], or any list: paste it here."
+ACCEPTED = (
+    "SSH configs, MPI, Horovod, DeepSpeed and MXNet hostfiles, Ansible inventories, .platoonrc, "
+    "and cells from a spreadsheet. Nothing is saved until you import."
+)
+_COLUMNS = [Column("Result", 104), Column("Name"), Column("Reached as", 190), Column("Groups")]
+_MARKS = {
+    "added": marks.Mark("plus-circle", Tone.OK, "New"),
+    "changed": marks.Mark("pencil-circle", Tone.ACCENT, "Changed"),
+    "unchanged": marks.SKIPPED.saying("Unchanged"),
+}
+
+
+@dataclass(frozen=True)
+class _Preview:
+    found: HostList | None = None
+    changes: tuple[Change, ...] = ()
+    error: str = ""
+
+
+class ImportDialog(Dialog):
+    def __init__(self, bridge: Bridge, parent: QWidget) -> None:
+        self._bridge = bridge
+        self._source = Source("")
+        self._preview = _Preview()
+        self._newest: object = None
+        self.text = CodeField("", EXAMPLE, lines=13)
+        self.text.input.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.text.input.setAccessibleName("Host list")
+        self.form, self.table = _options_form(), Table(_COLUMNS)
+        self._verdict = MarkLabel(bold=True, wrap=True)
+        self._notes = Label(ACCEPTED, 12, tone=Tone.MUTED, wrap=True)
+        body = row(self._input_side(), (self._preview_side(), 1), spacing=16)
+        super().__init__(parent, "Import hosts", body, [("Import", "primary")], 1020)
+        self._timer = QTimer(self, interval=TYPING_PAUSE_MS, singleShot=True)
+        self._timer.timeout.connect(self._read)
+        for edited in (self.text.edited, self.form.edited):
+            edited.connect(self._note_edit)
+        self.finished.connect(self._drop_results)
+        self.text.input.setFocus()
+        self._show(self._preview)
+
+    def open_file(self, path: Path) -> None:
+        self._work(lambda: open_list(self._bridge.deck, path))
+
+    def accept(self) -> None:
+        changes = self._preview.changes
+        self._work(lambda: apply_import(self._bridge.deck, changes))
+
+    def _input_side(self) -> QWidget:
+        config = self._bridge.deck.access.config.file
+        own = button("My SSH config", partial(self.open_file, config), icon="key-outline")
+        own.setEnabled(config.is_file())
+        sources = row(
+            button("Open a file…", self._choose_file, icon="folder-outline"), own, STRETCH
+        )
+        side = panel(column(sources, self.text, self.form, STRETCH, spacing=10))
+        side.setFixedWidth(380)
+        return side
+
+    def _preview_side(self) -> QWidget:
+        content = column(self._verdict, self._notes, self.table, STRETCH, margins=12)
+        side = panel(row(scrolling(content)), "card")
+        side.setMinimumHeight(460)
+        return side
+
+    def _choose_file(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Open a host list")[0]:
+            self.open_file(Path(path))
+
+    def _note_edit(self) -> None:
+        self._drop_results()
+        self.buttons["Import"].setEnabled(False)
+        self._timer.start()
+
+    def _drop_results(self) -> None:
+        self._newest = None
+        self._timer.stop()
+
+    def _read(self) -> None:
+        text, options, catalog = self.text.text(), self.form.data(), self._bridge.deck.catalog
+        if not text.strip():
+            self._source = Source("")
+        source = replace(self._source, text=text)
+
+        def preview() -> _Preview:
+            found = read_host_list(source, options.get("format"), options.get("colon"))
+            inventory, groups = catalog.contents.require_inventory(), options.get("groups", ())
+            return _Preview(
+                found, tuple(plan_import(inventory, found.hosts, groups, options["update"]))
+            )
+
+        self._work(preview if text.strip() else _Preview)
+
+    def _work(self, work: Callable[[], Source | _Preview | None]) -> None:
+        """Work in the background, and act on the result unless something newer has been asked."""
+        self._newest = ticket = object()
+        self.buttons["Import"].setEnabled(False)
+
+        def guarded() -> Source | _Preview | None:
+            try:
+                return work()
+            except (BadList, *EXPECTED_ERRORS) as error:
+                return _Preview(error=str(error))
+
+        self._bridge.run(guarded, partial(self._take, ticket))
+
+    def _take(self, ticket: object, result: Source | _Preview | None) -> None:
+        if ticket is not self._newest:
+            return
+        if isinstance(result, Source):
+            self._source = result
+            self.text.set_text(result.text)
+            self._note_edit()
+        elif result is None:
+            super().accept()
+        else:
+            self._show(result)
+
+    def _show(self, preview: _Preview) -> None:
+        self._preview, found, changes = preview, preview.found, preview.changes
+        counts = Counter[str](change.kind for change in changes)
+        notes = list(found.notes) if found else [preview.error or ACCEPTED]
+        notes += [f"{each.after.name}: {each.remark}" for each in changes if each.remark][:10]
+        if len(changes) > MOST_ROWS_SHOWN:
+            notes.append(f"The first {MOST_ROWS_SHOWN} hosts are shown.")
+        verdict = marks.ERROR.saying("Nothing can be imported") if preview.error else None
+        if found:
+            tally = ", ".join(
+                f"{counts[k]:,} {m.word.lower()}" for k, m in _MARKS.items() if counts[k]
+            )
+            verdict = marks.HEALTHY.saying(f"{FORMATS[found.format].title}: {tally}")
+        self._verdict.show_mark(verdict, Tone.TEXT)
+        self._notes.set_tone(Tone.TEXT if preview.error else Tone.MUTED)
+        self._notes.say("\n".join(notes))
+        self.table.show_rows([_row(change) for change in changes[:MOST_ROWS_SHOWN]])
+        self.table.setVisible(bool(changes))
+        self.form.fields["colon"].setEnabled(bool(found and found.saw_colon) or bool(preview.error))
+        due = counts["added"] + counts["changed"]
+        self.buttons["Import"].setText(f"Import {counted(due, 'host')}" if due else "Import")
+        self.buttons["Import"].setEnabled(due > 0)
+
+
+def _options_form() -> Form:
+    formats = {"Tell from the content": None} | {each.title: name for name, each in FORMATS.items()}
+    colon = {"By its size": None, "An SSH port": "port", "A slot count": "slots"}
+    return Form(
+        [
+            {"format": ChoiceField("Format", formats), "colon": ChoiceField("N in host:N", colon)},
+            {"groups": groups_field("Add all to groups")},
+            {"update": FlagField("Let the list overrule known hosts' settings")},
+        ],
+        spacing=10,
+    )
+
+
+def _row(change: Change) -> list[Cell]:
+    host = change.after
+    place = f"{host.user}@" * bool(host.user) + (host.address or host.name)
+    place += f" port {host.port}" * bool(host.port) + f" via {host.jump}" * bool(host.jump)
+    place += f" · {counted(host.slots, 'slot')}" if host.slots is not None else ""
+    return [
+        Cell(mark=_MARKS[change.kind], hint=change.remark),
+        Cell(host.name),
+        Cell("This computer" if host.local else place, Tone.MUTED),
+        Cell(" ".join(f"@{group}" for group in host.groups), Tone.MUTED),
+    ]

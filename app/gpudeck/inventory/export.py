@@ -1,0 +1,37 @@
+"""Writes the inventory for other programs."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+
+from gpudeck.model.host import Host
+
+# A spreadsheet runs such a cell. One that only looks guarded is guarded too, so that it reads back.
+FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")  # noqa: RUF001
+
+
+def as_csv(hosts: Iterable[Host]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(Host.model_fields)
+    writer.writerows([_cell(value) for _, value in host] for host in hosts)
+    return text.getvalue()
+
+
+def as_hostfile(hosts: Iterable[Host], gpu_counts: Mapping[str, int]) -> str:
+    """Open MPI's form. A host's own `slots` goes before its number of GPUs."""
+    lines = []
+    for host in hosts:
+        slots = gpu_counts.get(host.name) if host.slots is None else host.slots
+        words = [f"{host.user}@" * bool(host.user) + (host.address or host.name)]
+        words += [f"slots={slots}"] * (slots is not None) + [f"port={host.port}"] * bool(host.port)
+        lines.append(" ".join(words) + "\n")
+    return "".join(lines)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    text = "; ".join(value) if isinstance(value, tuple) else "" if value is None else str(value)
+    return f"'{text}" if FORMULA.match(text) else text

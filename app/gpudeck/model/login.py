@@ -1,0 +1,58 @@
+"""What a login asks of the user, and what is remembered of it. Only `Answer` holds secrets."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpudeck.model.status import Trouble
+
+
+class Prompt(NamedTuple):
+    text: str
+    echo: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    """`host` is the one that asks, and `account` its `user@address`.
+
+    With `can_save`, the answer may go into the system keyring. With `share_as`, it may be tried on
+    the other hosts that ask for that user's password.
+    """
+
+    host: str
+    account: str
+    prompts: tuple[Prompt, ...]
+    message: str = ""
+    can_save: bool = False
+    share_as: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: tuple[str, ...] = field(repr=False)
+    save: bool = False
+    share: bool = False
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A failed login, not to be repeated while the keys and settings have the digest `basis`.
+
+    An `unasked` one lacked only someone to ask. Without `until`, it stands until the user acts.
+    """
+
+    basis: str
+    trouble: Trouble
+    count: int = 1
+    until: float | None = None
+    unasked: bool = False
+
+
+@dataclass(frozen=True)
+class LoginNotes:
+    """`key` is the fingerprint of the key that worked. `saved` names entries in the keyring."""
+
+    key: str | None = None
+    needs_code: bool = False
+    saved: tuple[str, ...] = ()
+    refusal: Refusal | None = None

@@ -1,0 +1,39 @@
+"""What is remembered of each account's logins. None of it is secret."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
+
+from gpudeck.model.login import LoginNotes
+from gpudeck.store.database import Database
+from gpudeck.store.problems import BadFile
+
+_NOTES = TypeAdapter(LoginNotes)
+
+
+class LoginStore:
+    """Falls back on memory, so that a broken database keeps no host from being watched."""
+
+    def __init__(self, database: Callable[[], Database]) -> None:
+        self._database = database
+        self._unsaved: dict[str, LoginNotes] = {}
+
+    def read(self, account: str) -> LoginNotes:
+        if account in self._unsaved:
+            return self._unsaved[account]
+        with suppress(BadFile, ValidationError):
+            query = "SELECT notes FROM logins WHERE account = ?"
+            for (notes,) in self._database().query(query, [account]):
+                return _NOTES.validate_json(notes)
+        return LoginNotes()
+
+    def write(self, account: str, notes: LoginNotes) -> None:
+        try:
+            with self._database().transaction() as db:
+                text = _NOTES.dump_json(notes).decode()
+                db.execute("REPLACE INTO logins VALUES (?, ?)", (account, text))
+        except BadFile:
+            self._unsaved[account] = notes
+        else:
+            self._unsaved.pop(account, None)

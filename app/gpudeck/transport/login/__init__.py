@@ -1,0 +1,1 @@
+"""Proves who we are to a host: with keys, passwords and codes."""

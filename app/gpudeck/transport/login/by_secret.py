@@ -1,0 +1,155 @@
+"""The part of a login that uses passwords and codes. A host gets one try of them."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import paramiko
+
+from gpudeck.model.base import plain_text
+from gpudeck.model.login import Answer, Prompt, Question
+from gpudeck.transport.attempt import Attempt
+from gpudeck.transport.login.memory import Logins, Refused
+from gpudeck.transport.login.prompts import Floor
+from gpudeck.transport.login.secrets import system_keyring
+from gpudeck.transport.ssh_config import Target
+from gpudeck.transport.stream import GivenUp
+
+MOST_PROMPTS = 8
+# Not "One-time password" or "New password": their answers must not be kept.
+_PASSWORD = re.compile(r"\s*(\S+'s |LDAP |Unix )?password( for \S+)?\s*:?\s*", re.IGNORECASE)
+
+
+def password_name(account: str) -> str:
+    return f"password of {account}"
+
+
+def lines_of(text: str) -> str:
+    """Make a host's words safe to show, and keep their lines."""
+    return "\n".join(map(plain_text, text[:2000].strip().splitlines()[:20]))
+
+
+class BySecret:
+    def __init__(self, target: Target, logins: Logins, attempt: Attempt, floor: Floor) -> None:
+        self._target, self._logins, self._attempt, self._floor = target, logins, attempt, floor
+        self._own, self._shared = password_name(target.account), password_name(target.user)
+        self._password: Answer | None = None
+        self._borrowed = self._password_sent = self._declined = False
+        self._said = ""
+        self.sent = self.needs_code = False
+
+    def try_password(self, transport: paramiko.Transport) -> list[str] | None:
+        password = self._get_password()
+        if password is None:
+            raise self._unasked("a password")
+        _require_open(transport)
+        self.sent = self._password_sent = True
+        user = self._target.user
+        return self._judge(lambda: transport.auth_password(user, password, fallback=False))
+
+    def try_interactive(self, transport: paramiko.Transport) -> list[str] | None:
+        """Merely starting this can send a push to a phone, so it needs a person or a password."""
+        needs_code = self._logins.notebook.read(self._target.account).needs_code
+        if needs_code or self._known_password() is None:
+            if self._logins.prompts.can_ask(self._attempt):
+                self._floor.take()
+            if not self._logins.prompts.can_ask(self._attempt):
+                raise self._unasked("a code" if needs_code else "a password or a code")
+            _require_open(transport)
+            self._attempt.allow_for_a_person()
+        self._password_sent, user = False, self._target.user
+        further = self._judge(lambda: transport.auth_interactive(user, self._answer))
+        self.needs_code |= further is not None and not self._password_sent
+        return further
+
+    def succeeded(self) -> None:
+        if self._password and self._password_sent:
+            password = self._password.values[0]
+            self._logins.keep(self._target.account, self._own, password, self._password.save)
+            if self._password.share:
+                self._logins.secrets.keep(self._shared, password)
+
+    def _judge(self, authenticate: Callable[[], list[str]]) -> list[str] | None:
+        """None means that the host asked for nothing, so that another method may be tried."""
+        try:
+            return authenticate()
+        except (paramiko.SSHException, OSError, EOFError):
+            if self._attempt.resources.closed.is_set() and not self._attempt.expired:
+                raise GivenUp from None
+            if self._declined:
+                self._logins.note(self._target.account, needs_code=self.needs_code)
+                raise self._unasked("a code" if self.needs_code else "a password") from None
+            if not self.sent:
+                return None
+        # A host that hangs up has refused too, as far as anyone can tell.
+        self._logins.forget(self._target.account, self._own)
+        if self._borrowed:
+            self._logins.secrets.forget(self._shared)
+        what = "the password or the code" if self.needs_code else "the password"
+        said = f" It said: {plain_text(self._said)}" if self._said else ""
+        detail = f"{self._target} refused {what} of {self._target.user}.{said}"
+        raise Refused(detail, self._target.how_to_log_in, final=True)
+
+    def _answer(self, title: str, message: str, prompts: Sequence[tuple[str, bool]]) -> list[str]:
+        """Runs on paramiko's thread. Raising ends the connection, with nothing sent."""
+        self._said = lines_of("\n".join(filter(None, (self._said, title, message))))
+        if not prompts:
+            self.sent |= bool(self._said)  # As in "Pushed a login request to your device".
+            self._attempt.hint(plain_text(self._said))
+            return []
+        (text, echo), *others = prompts
+        if not (others or echo or self._password_sent) and _PASSWORD.fullmatch(text):
+            password = self._get_password()
+            values = None if password is None else [password]
+            self._password_sent = True
+        else:
+            values = self._get_codes(prompts[:MOST_PROMPTS])
+        if values is None:
+            self._declined = True
+            raise paramiko.SSHException("declined")
+        self.sent, self._said = True, ""
+        return values
+
+    def _get_codes(self, prompts: Sequence[tuple[str, bool]]) -> list[str] | None:
+        self.needs_code = True
+        shown = tuple(Prompt(lines_of(text).rstrip(": "), echo) for text, echo in prompts)
+        answer = self._ask(Question(self._target.name, self._target.account, shown, self._said))
+        return list(answer.values) if answer else None
+
+    def _known_password(self) -> str | None:
+        if self._password is None:
+            own = self._logins.recall(self._target.account, self._own)
+            if own is None and self._logins.secrets.recall(self._shared) is not None:
+                self._floor.take()  # In turn, so that a wrong one stops at the first refusal.
+                own = self._logins.secrets.recall(self._shared)
+                self._borrowed = own is not None
+            self._password = None if own is None else Answer((own,))
+        return self._password.values[0] if self._password else None
+
+    def _get_password(self) -> str | None:
+        target = self._target
+        if self._known_password() is None and self._logins.prompts.can_ask(self._attempt):
+            self._floor.take()
+            if self._known_password() is None:
+                prompts, can_save = (Prompt("Password"),), system_keyring() is not None
+                self._password = self._ask(
+                    Question(
+                        target.name, target.account, prompts, self._said, can_save, target.user
+                    )
+                )
+        return self._known_password()
+
+    def _ask(self, question: Question) -> Answer | None:
+        if not self._logins.prompts.can_ask(self._attempt):
+            return None
+        self._floor.take()
+        return self._logins.prompts.ask(question, self._attempt, self._own)
+
+    def _unasked(self, what: str) -> Refused:
+        detail = f"{self._target} wants {what} for {self._target.user}."
+        return Refused(detail, self._target.how_to_log_in, unasked=True)
+
+
+def _require_open(transport: paramiko.Transport) -> None:
+    """sshd hangs up after LoginGraceTime, which waiting for the user can outlast."""
+    if not transport.is_active():
+        raise paramiko.SSHException("the connection closed")

@@ -1,0 +1,164 @@
+"""Finds the keys and certificates that ssh would offer to a host, in its order."""
+
+import base64
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import paramiko
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from paramiko.agent import AgentSSH
+from paramiko.pkey import UnknownKeyType
+
+from gpudeck.transport.known_hosts import fingerprint, public_blob
+from gpudeck.transport.ssh_config import Target
+
+AGENT_LIMIT_S = 60.0  # An agent may wait for its user to confirm.
+_OPENSSH_MAGIC = b"openssh-key-v1\0"
+_BAD_KEY = (OSError, TypeError, ValueError, UnsupportedAlgorithm, UnknownKeyType)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """`blob` is what the host is shown. It is empty for a locked key with no public half."""
+
+    blob: bytes
+    path: Path | None = None
+    in_agent: paramiko.AgentKey | None = None
+
+    @property
+    def key_type(self) -> str:
+        return paramiko.Message(self.blob).get_binary().decode(errors="replace")
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.blob) if self.blob else str(self.path)
+
+
+class _AgentAt(AgentSSH):
+    """The agent on a socket that IdentityAgent names; paramiko knows only SSH_AUTH_SOCK."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__()
+        self._connect(connection)  # type: ignore[attr-defined]
+
+
+def find_identities(target: Target, stack: ExitStack) -> list[Identity]:
+    """List certificates, the configured keys that the agent has, its others, then the files.
+
+    The agent stays open until `stack` closes.
+    """
+    agent = {key.blob: key for key in _agent_keys(target, stack)}
+    files = [Identity(_public_half(path), path) for path in target.identities if _exists(path)]
+    files = [replace(each, in_agent=agent.get(each.blob)) for each in files]
+    held = [Identity(blob, in_agent=key) for blob, key in agent.items()]
+    ordered = [
+        *_certificates(target, [*files, *held], agent),
+        *(each for each in files if each.in_agent),
+        *(() if target.identities_only else held),
+        *files,
+    ]
+    unique: dict[str, Identity] = {}
+    for identity in ordered:
+        unique.setdefault(identity.fingerprint, identity)
+    return list(unique.values())
+
+
+def is_locked(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        data = path.read_bytes()
+        body = _openssh_body(data)
+        return body.get_binary() != b"none" if body else b"ENCRYPTED" in data[:200]
+    return False
+
+
+def load_key(path: Path, passphrase: str | None = None) -> paramiko.PKey | None:
+    """None for a wrong passphrase, and for a kind of key that paramiko does not know."""
+    with suppress(OSError):
+        return _load(path, path.stat().st_mtime_ns, passphrase)
+    return None
+
+
+@lru_cache(maxsize=32)
+def _load(path: Path, modified: int, passphrase: str | None) -> paramiko.PKey | None:
+    """Cached, because unlocking a key is slow on purpose and every host needs it."""
+    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
+        with suppress(*_BAD_KEY, paramiko.SSHException, IndexError):
+            key = kind.from_private_key_file(str(path), passphrase)
+            if _embedded_public_half(path) in (b"", key.asbytes()):
+                return key
+    return None
+
+
+def _exists(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file()
+    return False
+
+
+def _agent_keys(target: Target, stack: ExitStack) -> tuple[paramiko.AgentKey, ...]:
+    with suppress(OSError, paramiko.SSHException):
+        if target.agent is None:
+            return stack.enter_context(closing(paramiko.Agent())).get_keys()
+        if target.agent != "none" and hasattr(socket, "AF_UNIX"):
+            connection = stack.enter_context(socket.socket(socket.AF_UNIX))
+            connection.settimeout(AGENT_LIMIT_S)
+            connection.connect(target.agent)
+            return _AgentAt(connection).get_keys()
+    return ()
+
+
+def _certificates(
+    target: Target, signers: list[Identity], agent: dict[bytes, paramiko.AgentKey]
+) -> Iterator[Identity]:
+    beside = (Path(f"{str(path).removesuffix('.pub')}-cert.pub") for path in target.identities)
+    for blob in filter(None, map(_read_public, (*target.certificates, *beside))):
+        if blob in agent:
+            yield Identity(blob, in_agent=agent[blob])
+        elif certified := _certified_key(blob):
+            yield from (replace(each, blob=blob) for each in signers if each.blob == certified)
+
+
+def _certified_key(blob: bytes) -> bytes:
+    with suppress(*_BAD_KEY):
+        line = f"{Identity(blob).key_type} ".encode() + base64.b64encode(blob)
+        found = serialization.load_ssh_public_identity(line)
+        if isinstance(found, serialization.SSHCertificate):
+            return public_blob(found.public_key())
+    return b""
+
+
+def _public_half(path: Path) -> bytes:
+    """IdentityFile may also name just a public key, to pick that one from the agent."""
+    if blob := _embedded_public_half(path) or _read_public(path):
+        return blob
+    key = None if is_locked(path) else load_key(path)
+    return key.asbytes() if key else _read_public(Path(f"{path}.pub"))
+
+
+def _read_public(path: Path) -> bytes:
+    with suppress(OSError, ValueError, IndexError):
+        kind, encoded = path.read_text().split()[:2]
+        if Identity(blob := base64.b64decode(encoded, validate=True)).key_type == kind:
+            return blob
+    return b""
+
+
+def _embedded_public_half(path: Path) -> bytes:
+    """OpenSSH's own format has it in the clear, after the cipher's details (PROTOCOL.key)."""
+    with suppress(OSError, ValueError):
+        if body := _openssh_body(path.read_bytes()):
+            for _cipher_kdf_and_options in range(3):
+                body.get_binary()
+            return body.get_binary() if body.get_int() == 1 else b""
+    return b""
+
+
+def _openssh_body(data: bytes) -> paramiko.Message | None:
+    _, found, rest = data.partition(b"-----BEGIN OPENSSH PRIVATE KEY-----")
+    raw = base64.b64decode(rest.partition(b"-----")[0]) if found else b""
+    return paramiko.Message(raw[len(_OPENSSH_MAGIC) :]) if raw.startswith(_OPENSSH_MAGIC) else None

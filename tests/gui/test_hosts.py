@@ -1,0 +1,98 @@
+"""Importing, exporting, and the entries of a host's menu."""
+
+import os
+import shlex
+import subprocess
+
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+from tests.gui.user import cells
+from tests.lab.processes import wait_until
+
+
+def test_an_import_is_previewed_and_saved_only_on_request(lab, home, open_window):
+    lab.configure("HostName 127.0.0.1\nPort 1")
+    home.hosts("ws01")
+    user = open_window()
+
+    def paste(dialog):
+        dialog.text.input.setPlainText("ws01\nws02:x")
+        user.see("Line 2", dialog)
+        assert not dialog.buttons["Import"].isEnabled()
+        dialog.open_file(home.write("machines", "ws01\r\nws[02-03]:4\r\n".encode("utf-16")))
+        user.see("taken for a slot count", dialog)
+        user.fill(dialog.form, colon="An SSH port", groups="new")
+        user.see("2 new, 1 changed", dialog)
+        assert cells(dialog.table)[1] == ["New", "ws02", "ws02 port 4", "@new"]
+        assert "ws02" not in home.read("hosts.toml")
+        closed = []
+        dialog.finished.connect(closed.append)
+        user.click("Import 3 hosts", dialog)
+        user.wait(lambda: closed)
+
+    user.expect("Import hosts", paste)
+    user.click("Import")
+    user.wait(lambda: user.host("ws03"))
+    assert user.host("ws03").status.host.port == 4
+
+
+def test_an_exported_hostfile_counts_the_gpus(lab, home, open_window, monkeypatch):
+    home.hosts(lab.add_loopback_host("ws01").name)
+    path = home.path / "hostfile"
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    user = open_window()
+    user.wait_for_host("ws01")
+    user.choose("More for the fleet", "Export 1 host as a hostfile…")
+    user.wait(lambda: path.exists() and path.read_text() == "ws01 slots=2\n")
+
+
+def test_the_ssh_command_and_the_terminal_lead_to_the_host(lab, home, open_window, monkeypatch):
+    host = lab.add_loopback_host("real")
+    home.hosts(ws01={"address": "127.0.0.1", "port": host.port})
+    terminal = home.write("terminal", '#!/bin/sh\nshift; echo "touch opened" | "$@"\n')
+    terminal.chmod(0o755)
+    monkeypatch.setenv("TERMINAL", os.fspath(terminal))
+    user = open_window()
+    user.pick(user.window.fleet.cards, "ws01")
+    user.choose("More", "Copy ssh command")
+    argv = [*shlex.split(QApplication.clipboard().text()), "pwd"]
+    assert subprocess.check_output(argv, text=True).strip() == str(host.home)
+    user.click("Open terminal")
+    user.wait((host.home / "opened").exists)
+
+
+def test_maintenance_lets_go_of_the_host_and_raises_no_alert(lab, home, open_window, gpudeck):
+    host = lab.add_loopback_host("ws01")
+    home.hosts("ws01")
+    home.profile("job", launcher="command", hosts=["ws01"], command="true")
+    user = open_window()
+    user.wait_for_host("ws01")
+    user.pick(user.window.fleet.cards, "ws01")
+    user.choose("More", "Start maintenance")
+    assert user.wait_for_host("ws01", "maintenance").problems == []
+    wait_until(lambda: not host.pids(), "the probe to end")
+    assert gpudeck.json("run", "job", "--force", status=1)["run"] is None
+    user.choose("More", "End maintenance")
+    user.wait_for_host("ws01")
+
+
+def test_a_command_runs_on_the_hosts_shown_and_can_be_stopped(lab, home, open_window):
+    home.hosts(*(lab.add_loopback_host(name).name for name in ("ws01", "ws02")))
+    user = open_window()
+    assert user.wait_for_host("ws01") and user.wait_for_host("ws02")
+
+    def run(dialog):
+        user.type(dialog.line.input, "echo '<b>same</b>'")
+        user.click("Run", dialog)
+        user.see("2 of 2 hosts done · 1 distinct outcome", dialog)
+        assert [(hosts, each.output) for hosts, each in dialog.groups] == [
+            (["ws01", "ws02"], "<b>same</b>")
+        ]
+        user.type(dialog.line.input, "sleep 100")
+        user.click("Run", dialog)
+        user.click("Stop", dialog)
+        user.see("Cancelled.", dialog)
+        user.click("Close", dialog)
+
+    user.expect("Run a command", run)
+    user.choose("More for the fleet", "Run a command on 2 hosts…")

@@ -1,0 +1,202 @@
+"""Every format, clean and as people save it."""
+
+import pytest
+
+from gpudeck.inventory.listing import BadList, Source
+from gpudeck.inventory.reading import read_host_list
+from gpudeck.inventory.text import decode
+
+TWO = {
+    "ws01": {"address": "10.0.0.1", "user": "lab", "port": 2222, "groups": ("gpu", "büro")},
+    "ws02": {"user": "lab", "groups": ("gpu",)},
+}
+SAMPLES = {
+    "mxnet": ("hostfile", "ws01\nws02:2222\n", {"ws01": {}, "ws02": {"port": 2222}}),
+    "open-mpi": (
+        "hostfile",
+        "ws01 slots=4 max_slots=8  # fast\nlab@ws02 slots = 2 port=2222\n",
+        {"ws01": {"slots": 4}, "ws02": {"slots": 2, "user": "lab", "port": 2222}},
+    ),
+    "mpich": (
+        "hostfile",
+        "ws01:4 binding=user:0,1\nws02:22\n",
+        {"ws01": {"slots": 4}, "ws02": {"port": 22}},
+    ),
+    "pasted": (
+        "hostfile",
+        "Our GPU machines:\n- ws[01-02], lab@ws03:4\nssh -p 2200 root@ws04\n10.0.0.5 ws05 five\n",
+        {
+            "ws01": {}, "ws02": {}, "ws03": {"user": "lab", "port": 4},
+            "ws04": {"user": "root", "port": 2200}, "ws05": {"address": "10.0.0.5"},
+        },
+    ),
+    "ipv6": (
+        "hostfile",
+        "2001:db8::1\nlab@[2001:db8::2]:2222\n::1 slots=2\n",
+        {
+            "2001:db8::1": {"address": "2001:db8::1"},
+            "2001:db8::2": {"address": "2001:db8::2", "user": "lab", "port": 2222},
+            "0::1": {"address": "::1", "slots": 2},
+        },
+    ),
+    "ssh": (
+        "ssh-config",
+        "Host gate\n  HostName gate.example\n  Port 2200\nHost ws01 ws02\n  HostName=%h.lab\n"
+        "  ProxyJump gate\nHost github.com\n  User git\nHost * !gate\n  User lab\n  Port 22\n",
+        {
+            "gate": {"address": "gate.example", "port": 2200},
+            **{
+                name: {
+                    "address": f"{name}.lab",
+                    "user": "lab",
+                    "port": 22,
+                    "jump": "gate.example:2200",
+                }
+                for name in ("ws01", "ws02")
+            },
+        },
+    ),
+    "ini": (
+        "ansible-ini",
+        "[büro]\nws01:2222 ansible_host=10.0.0.1 motd='a b'\n[gpu]\nws[01:02]\n"
+        "[all:vars]\nansible_user=nobody\n[gpu:vars]\nansible_ssh_user = lab\n",
+        {**TWO, "ws01": {**TWO["ws01"], "groups": ("büro", "gpu")}},
+    ),
+    "ini-children": (
+        "ansible-ini",
+        "desk ansible_connection=local\n[a]\nws01\n[top:children]\na\n[top:vars]\nansible_port=1\n"
+        "ansible_ssh_common_args='-o ProxyJump=gate'\n[a:vars]\nansible_port=2\n",
+        {"desk": {"local": True}, "ws01": {"port": 2, "jump": "gate", "groups": ("a", "top")}},
+    ),
+    "yaml": (
+        "ansible-yaml",
+        "all:\n  children:\n    gpu:\n      vars: {ansible_user: lab}\n      hosts:\n"
+        "        ws[01:02]:\n    büro:\n      hosts:\n        ws01:\n"
+        "          ansible_host: 10.0.0.1\n          ansible_port: 2222\n",
+        TWO,
+    ),
+    "platoon": (
+        "platoon",
+        "[platoon]\nhosts : lisa,\n    ceylon\n[devices]\nlisa : cuda0, cuda1\n",
+        {"lisa": {"slots": 2}, "ceylon": {}},
+    ),
+    "csv": (
+        "csv",
+        'name,address,user,port,groups\nws01,10.0.0.1,lab,2222,"gpu, büro"\nws02,,lab,,gpu\n',
+        TWO,
+    ),
+    "tsv": (
+        "csv",
+        "Host Name\tIP Address\tLOGIN\tSSH-Port\tTags\tRack\n"
+        "ws01\t10.0.0.1\tlab\t2222.0\tgpu büro\t7\nws02\t-\tlab\t\tgpu\t\n",
+        TWO,
+    ),
+    "spreadsheet": (
+        "csv",
+        "Hosts;;;;\n;;;;\nMachine; Host ;Username;Port;Group\n"
+        ' ws01 ;10.0.0.1;lab;2.222;"gpu;büro"\n;;;;\nws02;;lab;;gpu\nTotal;2;;;\n',
+        TWO,
+    ),
+    "wiki": ("csv", "| Host | Port |\n|---|---|\n| ws01 | 22 |\n", {"ws01": {"port": 22}}),
+    "one-column": ("csv", "GPU lab\nHostname\nws01\nserver\n", {"ws01": {}, "server": {}}),
+    "no-header": ("hostfile", "ws01\nserver\n", {"ws01": {}, "server": {}}),
+}
+SAVED_AS = {
+    "clean": str.encode,
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-unmarked": lambda text: text.encode("utf-16-be"),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
+    "old-mac": lambda text: text.replace("\n", "\r").encode(),
+    "decomposed": lambda text: text.replace("ü", "u\u0308").encode(),
+    "comments": lambda text: f"# hosts, ports\n{text}# ws99\n".encode(),
+    "blank-rows": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+    "stray-spaces": lambda text: text.replace("\n", " \xa0\n").encode(),
+    "no-last-newline": lambda text: text.rstrip("\n").encode(),
+    "fenced": lambda text: f"```\n{text}```\n".encode(),
+}
+
+
+def read(text, **options):
+    return read_host_list(Source(text), **options)
+
+
+def keys(found):
+    return {h.name: h.model_dump(exclude={"name"}, exclude_defaults=True) for h in found.hosts}
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_each_format_however_it_was_saved(sample, saved_as):
+    kind, text, hosts = SAMPLES[sample]
+    found = read(decode(SAVED_AS[saved_as](text)))
+    assert (found.format, keys(found)) == (kind, hosts)
+
+
+def test_a_number_after_a_colon_is_explained_and_can_be_chosen():
+    guessed = read("ws01:4")
+    assert (guessed.saw_colon, "a slot count" in guessed.notes[0]) == (True, True)
+    assert keys(read("ws01:4", colon="port")) == {"ws01": {"port": 4}}
+    assert keys(read("ws01:256", colon="slots")) == {"ws01": {"slots": 256}}
+
+
+def test_a_host_listed_twice_is_one_host_but_two_ports_are_two_machines():
+    found = read("a@ws01\nWS01 slots=2\nb@ws01\nnat:2201\nnat:2202\n")
+    assert keys(found) == {
+        "ws01": {"user": "a", "slots": 2},
+        "nat-2201": {"address": "nat", "port": 2201},
+        "nat-2202": {"address": "nat", "port": 2202},
+    }
+    assert "Line 3 gives ws01 user b. a was kept." in found.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ws01\n\nws02:ssh", "Line 3: After the colon"),
+        ("ws01\nws02:70000", "Line 2: port 70000"),
+        ("ws01 slots=many", "Line 1: slots 'many'"),
+        ("ws01\n-oProxyCommand", "Line 2: name '-oProxyCommand': A name cannot start with '-'"),
+        ("ws01\n$(reboot)", "Line 2: name"),
+        ("ws01\nask about the rest", "Line 2: 'ask about the rest' is not a list of hosts"),
+        ("ws01,10.0.0.1,lab,22\n", "Line 1: .* Give a table a header row"),
+        ("ws01,lab\nws02,lab\n", "Line 1: .* Give a table a header row"),
+        ("ws[12-01]", "Line 1: .* runs backwards"),
+        ("ws[01-", "Line 1: The brackets"),
+        ("name,port\nws01,22\n,22", "Line 3: It names no host"),
+        ("name,port\nws01,22,lab", "Line 2: It has more cells"),
+        ('name,note\nws01,"open\nws02,x\n', "Line 2: .* never closed"),
+        ("[gpu]\nws01 ansible_port", "Line 2: .* key=value"),
+        ("[gpu:childs]\nws01", "Line 1: A section ends in"),
+        ("all:\n  hosts:\n    ws01: [\n", "Line 4: This is not valid YAML"),
+        ("all:\n  hosts:\n    ws01:\n  ws02:\n", "Line 4: A group has"),
+        ("all: &a\n  children:\n    b: *a\n", "contain themselves"),
+        ("Host ws01\n  Port\n", "Line 2: 'Port' lacks a value"),
+        ("# nothing\n", "No host was found"),
+        ("ws[1-999999999999]", "Line 1: This makes more than 10,000 hosts"),
+        ("r[1-200]n[1-200]", "more than 10,000 hosts"),
+        ("a[1-9000]\nb[1-9000]", "Line 2: This makes more than 10,000 hosts"),
+        ("[gpu]\na[1:9000]\nb[1:9000]", "Line 3: This makes more than 10,000 hosts"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(text, message):
+    with pytest.raises(BadList, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("raw", "message"),
+    [(b"#" * 10_000_001, "10 MB"), (b"PK\x03\x04", "workbook"), (b"\x7fELF\0\0a", "not text")],
+    ids=["large", "xlsx", "binary"],
+)
+def test_what_is_no_list_is_refused(raw, message):
+    with pytest.raises(BadList, match=message):
+        decode(raw)
+
+
+def test_an_ssh_config_is_read_with_its_includes_and_nothing_in_it_is_run(tmp_path):
+    (tmp_path / "more").write_text("Include *\nHost ws02\n Port 2\n")
+    text = f'Match exec "touch {tmp_path}/ran"\n User x\nHost ws01\n Port 1\nInclude mo*\n'
+    found = read_host_list(Source(text, tmp_path / "config"))
+    assert keys(found) == {"ws01": {"port": 1}, "ws02": {"port": 2}}
+    assert not (tmp_path / "ran").exists()

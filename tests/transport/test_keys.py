@@ -1,0 +1,111 @@
+"""Logins by key and certificate, with nobody there to ask."""
+
+import time
+
+import pytest
+
+from tests.lab.ssh import USER, agent, generate_key, keygen
+
+CONNECTION = "Connection from"
+
+
+@pytest.fixture
+def host(lab, home):
+    home.hosts("ws01")
+    return lab.add_loopback_host("ws01")
+
+
+def strangers(lab, count):
+    return [generate_key(lab.folder / f"stranger{number}") for number in range(count)]
+
+
+@pytest.mark.parametrize("kind", ["rsa", "ecdsa"])
+@pytest.mark.parametrize("form", ["RFC4716", "PEM"])
+def test_key_types_and_file_formats(lab, host, gpudeck, kind, form):
+    generate_key(lab.identity, kind)
+    keygen("-p", "-P", "", "-N", "", "-m", form, "-f", lab.identity)
+    assert gpudeck.host()["state"] == "online"
+
+
+def test_a_locked_key_is_used_through_the_agent(lab, host, gpudeck, monkeypatch):
+    with agent(lab.folder / "agent", lab.identity) as socket:
+        keygen("-p", "-P", "", "-N", "a passphrase", "-f", lab.identity)
+        refused = gpudeck.host()
+        assert (refused["state"], "ssh-add" in refused["detail"]) == ("needs-login", True)
+        lab.configure(f"IdentityAgent {socket}")
+        assert gpudeck.host()["state"] == "online"
+        lab.configure("IdentityAgent SSH_AUTH_SOCK")
+        monkeypatch.setenv("SSH_AUTH_SOCK", str(socket))
+        assert gpudeck.host()["state"] == "online"
+
+
+def test_a_full_agent_is_worked_through_and_the_right_key_comes_first_next_time(lab, host, gpudeck):
+    with agent(lab.folder / "agent", *strangers(lab, 14), lab.identity) as socket:
+        lab.identity.unlink()
+        lab.configure(f"IdentityAgent {socket}\nHost ws01\nIdentitiesOnly no")
+        lab.ssh_config.write_text(lab.ssh_config.read_text().replace("IdentityFile", "# "))
+        lab.configure("IdentityFile none")
+        assert gpudeck.host()["state"] == "online"
+        assert (host.server.logged(CONNECTION), host.server.logged("Failed publickey")) == (3, 14)
+        assert gpudeck.host()["state"] == "online"
+        assert (host.server.logged(CONNECTION), host.server.logged("Failed publickey")) == (4, 14)
+
+
+def test_identities_only_keeps_the_agents_other_keys_back(lab, host, gpudeck):
+    with agent(lab.folder / "agent", *strangers(lab, 8), lab.identity) as socket:
+        lab.identity.unlink()
+        lab.configure(f"IdentityAgent {socket}\nIdentityFile {lab.identity}.pub")
+        assert (gpudeck.host()["state"], host.server.logged("Failed publickey")) == ("online", 0)
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
+@pytest.mark.parametrize("place", ["beside the key", "CertificateFile", "agent"])
+def test_user_certificates(lab, host, gpudeck, place, kind):
+    authority, key = generate_key(lab.folder / "ca"), generate_key(lab.folder / "mine", kind)
+    host.server.configure(f"TrustedUserCAKeys {authority}.pub\nAuthorizedKeysFile none")
+    keygen("-s", authority, "-I", "me", "-n", USER, key)
+    with agent(lab.folder / "agent", key) as socket:
+        if place == "agent":
+            lab.configure(f"IdentityAgent {socket}\nIdentitiesOnly no")
+        elif place == "CertificateFile":
+            moved = (lab.folder / "mine-cert.pub").rename(lab.folder / "certificate")
+            lab.configure(f"IdentityFile {key}\nCertificateFile {moved}")
+        else:
+            lab.configure(f"IdentityFile {key}")
+        assert gpudeck.host()["state"] == "online"
+
+
+def test_a_host_that_wants_two_keys(lab, host, gpudeck):
+    (second,) = strangers(lab, 1)
+    files = f"AuthorizedKeysFile {second}.pub {lab.identity}.pub"
+    host.server.configure(f"AuthenticationMethods publickey,publickey\n{files}")
+    assert "it wants publickey" in gpudeck.host()["detail"]
+    lab.configure(f"IdentityFile {second}")
+    assert gpudeck.host()["state"] == "online"
+
+
+def test_a_refusal_is_not_repeated_until_it_is_asked_for_or_has_aged(
+    lab, host, gpudeck, monkeypatch
+):
+    host.server.configure("AuthorizedKeysFile none")
+    first, second = gpudeck.host(), gpudeck.host()
+    assert (first["state"], first["step"], second["state"]) == (
+        "needs-login",
+        "login",
+        "needs-login",
+    )
+    assert "--system-ssh" in first["detail"] and "hosts login ws01" in second["detail"]
+    assert host.server.logged(CONNECTION) == 1
+    gpudeck.json("hosts", "login", "ws01", status=1)
+    assert host.server.logged(CONNECTION) == 2
+
+    host.server.configure(f"AuthorizedKeysFile {lab.identity}.pub")
+    assert gpudeck.host()["state"] == "needs-login"
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 121)
+    assert gpudeck.host()["state"] == "online"
+
+
+def test_logins_work_while_the_database_is_broken(host, home, gpudeck):
+    home.write("gpudeck.db", "not a database" * 100)
+    assert gpudeck.host()["state"] == "online"
