@@ -7,11 +7,12 @@ from gpudeck.demo.lab import simulated_lab
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
 
-def test_draw_the_manuals_pictures(open_window):
+def test_draw_the_manuals_pictures(open_window, qtbot):
     user = open_window(simulated_lab, badge="Simulated lab")
     window = user.window
 
     def draw(name):
+        qtbot.wait(300)  # pyqtgraph lays its axes out only after a first paint.
         IMAGES.mkdir(exist_ok=True)
         assert window.grab().save(str(IMAGES / f"{name}.png"))
 

@@ -119,3 +119,19 @@ def test_the_example_is_copied_to_its_hosts(user, tab, lab):
     scripts = [host.home / "gpudeck-example/train_ddp.py" for host in lab.hosts.values()]
     user.wait(lambda: all(script.exists() for script in scripts))
     assert "torch.distributed.run --nnodes=2" in tab.preview.blocks[0].text
+
+
+def test_nothing_is_launched_that_the_form_did_not_show(user, tab, home):
+    user.fill(tab.form, port="23456")
+    home.write("profiles/a.toml", 'hosts = ["ws01", "ws02"]\ncommand = "echo unseen"\n')
+    user.click("Launch")
+    user.see("changed outside this window")
+    assert (tab.form.fields["command"].text(), tab.control.is_checking) == ("echo unseen", False)
+
+
+def test_a_launch_goes_on_when_another_profile_is_opened(user, tab):
+    user.click("Launch")
+    user.pick(tab.view.list, "b")
+    user.wait(
+        lambda: [(run.profile, run.finished) for run in user.deck.jobs.known] == [("a", True)]
+    )

@@ -26,8 +26,11 @@ SAMPLES = {
         "hostfile",
         "Our GPU machines:\n- ws[01-02], lab@ws03:4\nssh -p 2200 root@ws04\n10.0.0.5 ws05 five\n",
         {
-            "ws01": {}, "ws02": {}, "ws03": {"user": "lab", "port": 4},
-            "ws04": {"user": "root", "port": 2200}, "ws05": {"address": "10.0.0.5"},
+            "ws01": {},
+            "ws02": {},
+            "ws03": {"user": "lab", "port": 4},
+            "ws04": {"user": "root", "port": 2200},
+            "ws05": {"address": "10.0.0.5"},
         },
     ),
     "ipv6": (

@@ -19,6 +19,7 @@ from gpudeck.model.run import Point, Unit
         (" 40%|████  | 250/626 [01:02<01:33,  4.02it/s, loss=3.87]", 250, 4.02, "steps/s", 3.87),
         (" 10%|█     | 12/120 [00:30<04:30,  2.50s/it]", 12, 0.4, "steps/s", None),
         ("16s 40ms/step - val_loss: 0.93 - loss: 0.81", None, 25, "steps/s", 0.81),
+        ("testrun step 1,200 loss=tensor(0.43) 9 tok/s io 12 MB/s", 1200, 9, "tokens/s", 0.43),
         ("step 5: val loss 1.9, train loss 1.5", 5, None, None, 1.5),
     ],
 )

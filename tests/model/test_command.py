@@ -15,6 +15,11 @@ from gpudeck.model.command import parse_command
         ("python -m pkg.train a.py", "python", None, "pkg.train"),
         ("python -c 'import a'", "python", None, None),
         ("train.py --lr 1", "python", "train.py", None),
+        ("python -uX dev -um pkg", "python", None, "pkg"),
+        ("env A=1 python a.py", "python", "a.py", None),
+        ("env -C elsewhere python a.py", "python", None, None),
+        ("conda run -n x python a.py", "python", None, None),
+        ("bash go.sh", None, "go.sh", None),
         ("./burn.sh", None, None, None),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -16,11 +17,11 @@ WAIT = "print('ready'); import time; time.sleep(100)"
 STUBBORN = """
 import os, signal, subprocess, sys, time
 child = "import os, signal, time; signal.signal(15, signal.SIG_IGN); os.fork() and os._exit(0); " \\
-        "print('child', os.getpid(), flush=True); time.sleep(100)"
+        "os.write(1, b'child %d\\\\n' % os.getpid()); time.sleep(100)"
 subprocess.run([sys.executable, "-c", child], start_new_session=True)
 subprocess.run([sys.executable, "-c", child], start_new_session=True, env={})
 signal.signal(15, lambda *_: print("got TERM"))
-print("ready")
+os.write(1, b"ready\\n")  # In one piece, since the children write to the same pipe.
 time.sleep(100)
 """
 
@@ -186,3 +187,50 @@ def test_this_computer_can_be_a_host_and_run_dir_moves_the_logs(home, gpudeck, t
     run = gpudeck.json("run", "p", "--wait")["run"]["id"]
     assert gpudeck.log(run) == ["café \ufffd no newline"]
     assert (tmp_path / "runs" / run / "desk/0.log").exists()
+
+
+def test_setup_lines_act_as_they_do_in_a_shell(hosts, home, gpudeck):
+    home.environment("e", setup="ulimit -n 777; umask 002\nsleep 100 &\n[ -d /nope ] && export X=1")
+    home.profile("p", hosts=["ws01"], command="sh -c 'ulimit -n; umask'", environment="e")
+    assert gpudeck.log(gpudeck.json("run", "p", "--wait")["run"]["id"]) == ["777", "0002"]
+    home.environment("e", setup="true\ntest -d /secret")
+    (finding,) = gpudeck.json("preflight", "p", status=1)["findings"]
+    assert finding["message"].endswith("The setup lines failed at `test`: exit status 1")
+
+
+@pytest.mark.parametrize(("text", "started"), [(b"#!/bin/sh\r\n", False), (b"\x7fELF\0", True)])
+def test_a_program_that_cannot_be_run_on_one_host(hosts, home, gpudeck, text, started):
+    for host, content in zip(hosts, (b"#!/bin/sh\nsleep 100\n", text), strict=True):
+        (host.home / "go").write_bytes(content)
+        (host.home / "go").chmod(0o755)
+    home.profile("p", hosts=["ws01", "ws02"], command="./go")
+    gpudeck.json("run", "p", "--force", "--wait", status=1)
+    wait_until(lambda: all(run["ended"] for run in gpudeck.json("jobs")["runs"]), "the run to end")
+    runs = gpudeck.json("jobs")["runs"]
+    assert [(run["state"], run["detail"][:5]) for run in runs] == [("failed", "ws02:")] * started
+    wait_until_idle(*hosts)
+
+
+def test_a_job_is_stopped_on_a_host_in_maintenance(hosts, job, gpudeck):
+    run = gpudeck.start(job(WAIT), ready_lines=2)
+    gpudeck.json("hosts", "edit", "ws01", "--maintenance")
+    gpudeck.json("hosts", "edit", "ws02", "--maintenance")
+    assert gpudeck.json("stop", run)["run"]["state"] == "stopped"
+    wait_until_idle(*hosts)
+
+
+def test_a_job_outlives_its_folder_and_can_still_be_stopped(hosts, job, gpudeck):
+    run = gpudeck.start(job(WAIT), ready_lines=2)
+    shutil.rmtree(runs_of(hosts[0]))
+    assert gpudeck.run(run)["state"] == gpudeck.run(run)["state"] == "running"
+    assert gpudeck.json("stop", run)["run"]["state"] == "stopped"
+    wait_until_idle(*hosts)
+
+
+def test_a_torchrun_worker_gets_term_once(hosts, job, home, gpudeck, torch_venv):
+    home.environment("e", venv=str(torch_venv))
+    script = f"import signal; signal.signal(15, lambda *_: print('TERM'))\n{WAIT}"
+    keys = {"launcher": "torchrun", "environment": "e", "gpus": 0, "stop_grace_s": 2}
+    run = gpudeck.start(job(script, hosts=["ws01"], **keys), ready_lines=1)
+    gpudeck.json("stop", run)
+    assert gpudeck.log(run).count("TERM") == 1

@@ -123,3 +123,52 @@ def test_interfaces_between_real_hosts(namespace_lab, home, gpudeck):
         assert gpudeck.problems("preflight", "wrong") == [(f"interface-{fault}", ["ws02"])]
     ws02.firewall(ONLY_SSH)
     assert gpudeck.problems("preflight", "auto", status=0) == [("peer-unreachable", ["ws02"])]
+
+
+@pytest.mark.parametrize(
+    ("keys", "codes"),
+    [
+        ({"command": "python3 -um json.tool"}, []),
+        ({"command": "python3 package"}, []),
+        ({"command": "python3 -m package"}, []),
+        ({"command": "python3 -m nosuch.train"}, ["script-missing"]),
+        ({"command": "bash nosuch.sh"}, ["script-missing"]),
+        ({"command": "./windows.sh"}, ["program-not-runnable"]),
+        ({"command": "echo $HOME/data"}, ["tilde-in-command"]),
+        ({"variables": {"CUDA_VISIBLE_DEVICES": "1"}}, []),
+        ({"variables": {"CUDA_VISIBLE_DEVICES": "7"}}, ["gpu-index-unknown"]),
+        ({"variables": {"CUDA_VISIBLE_DEVICES": "-1"}}, ["gpus-hidden"]),
+    ],
+)
+def test_commands_and_the_users_own_variables(host, home, gpudeck, keys, codes):
+    (host.home / "package").mkdir()
+    (host.home / "package/__main__.py").write_text('"""Not with\nimport tensorflow as tf\n"""\n')
+    (host.home / "windows.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (host.home / "windows.sh").chmod(0o755)
+    home.profile("p", **{"hosts": ["ws01"], "command": "true"} | keys)
+    findings = json.loads(gpudeck("preflight", "p", "--json").out)["findings"]
+    assert [finding["code"] for finding in findings] == codes
+
+
+def test_the_users_own_variables_shape_the_plan(host, home, gpudeck):
+    own = {"CUDA_VISIBLE_DEVICES": "1", "MASTER_PORT": "23456", "MASTER_ADDR": "127.0.0.2"}
+    home.profile("p", hosts=["ws01"], launcher="torchrun", command="torchrun a.py", variables=own)
+    (process,) = gpudeck.json("plan", "p")["processes"]
+    assert {"--nproc_per_node=1", "--master_port=23456", "--master_addr=127.0.0.2"} < {
+        *process["argv"]
+    }
+    assert ("launcher-in-command", ["ws01"]) in gpudeck.problems("preflight", "p")
+
+
+def test_nvml_that_has_not_answered_is_not_healthy(host, gpudeck):
+    host.set_scenario(Scenario(hang=True))
+    assert gpudeck.problems("check", "--timeout", 5) == [("nvml-pending", ["ws01"])]
+
+
+def test_an_interface_variable_that_names_a_dead_end(namespace_lab, home, gpudeck):
+    namespace_lab.add_namespace_host("ws01")
+    namespace_lab.add_namespace_host("ws02", links=[Link("eth0"), Link("ib0", network="own")])
+    home.hosts("ws01", "ws02")
+    own = {"ws02": {"variables": {"GLOO_SOCKET_IFNAME": "ib0"}}}
+    home.profile("p", hosts=["ws01", "ws02"], command="true", host=own)
+    assert gpudeck.problems("preflight", "p") == [("interface-variable", ["ws02"])]

@@ -55,6 +55,10 @@ def _check_nvml(node: Node) -> list[Finding]:
         message = f"{name} has the NVIDIA kernel module loaded, but no libnvidia-ml.so.1."
         fix = f"Install the libraries of driver {node.facts.driver_module}."
         return [finding(title="Driver library missing", message=message, fix=fix)]
+    if state is NvmlState.PENDING:
+        message = f"NVML has not answered on {name}, so its GPUs cannot be read."
+        fix = "Check again, with a longer timeout. If it stays so, `nvidia-smi` will hang too."
+        return [finding(title="NVML is silent", message=message, fix=fix, cause=Cause.GPU_HARDWARE)]
     if state in (NvmlState.HUNG, NvmlState.CRASHED, NvmlState.FAILED):
         message = f"NVML {state} on {name}, so its GPUs cannot be read."
         fix = f"Run `nvidia-smi` on {name}, and look for NVRM lines in `sudo dmesg`."

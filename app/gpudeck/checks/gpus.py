@@ -3,10 +3,28 @@
 from functools import partial
 
 from gpudeck.model.finding import Cause, Finding, Severity
-from gpudeck.model.profile import GpuChoice
+from gpudeck.model.profile import GpuChoice, HostJob
 from gpudeck.model.sample import Gpu, GpuUse
 from gpudeck.model.status import Node
 from gpudeck.model.wording import counted, listed
+from gpudeck.rules.devices import gpu_choice, own_indexes
+
+
+def check_gpus(node: Node, part: HostJob) -> list[Finding]:
+    if part.gpus == 0 or own_indexes(part, node.sample.gpus) != ():
+        return check_gpu_choice(node, gpu_choice(part, node.sample.gpus))
+    value = part.own("CUDA_VISIBLE_DEVICES")
+    return [
+        Finding(
+            code="gpus-hidden",
+            cause=Cause.NO_GPU_VISIBLE,
+            severity=Severity.ERROR,
+            hosts=(node.name,),
+            title="GPUs are hidden",
+            message=f'CUDA_VISIBLE_DEVICES="{value}" hides every GPU of {node.name} from the job.',
+            fix="Remove it from the variables, or set GPUs to 0 to run on the CPU.",
+        )
+    ]
 
 
 def check_gpu_choice(node: Node, choice: GpuChoice) -> list[Finding]:

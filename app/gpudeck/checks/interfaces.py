@@ -65,7 +65,7 @@ def wrong_interface(
     )
 
 
-def check_interface_variable(node: Node, name: str, value: str, has_peers: bool) -> list[Finding]:
+def check_interface_variable(node: Node, name: str, value: str, peers: list[Node]) -> list[Finding]:
     """Check a variable with which the user overrules the launcher's choice."""
     if name == "NCCL_SOCKET_IFNAME":
         picked: list[Interface | None] = list(networks.nccl_picks(value, node.facts)[:1]) or [None]
@@ -73,7 +73,7 @@ def check_interface_variable(node: Node, name: str, value: str, has_peers: bool)
         picked = [node.facts.interface(each) for each in value.split(",")]
     if not all(each and each.up and each.addresses for each in picked):
         problem = "names no interface that is up and has an address"
-    elif has_peers and any(each and each.is_local for each in picked):
+    elif peers and not all(each and _may_lead_to(peers, each) for each in picked):
         problem = "picks an interface that does not lead to the other hosts"
     else:
         return []
@@ -89,6 +89,15 @@ def check_interface_variable(node: Node, name: str, value: str, has_peers: bool)
             fix=f"Remove {name} from the variables; each host then gets its own interface.",
         )
     ]
+
+
+def _may_lead_to(peers: list[Node], interface: Interface) -> bool:
+    """It does if it shares a subnet with each of them, and it may if it leads to a router."""
+    own = {address.network for address in interface.addresses}
+    theirs = ({link.address.network for link in networks.outward_links(p.facts)} for p in peers)
+    return not interface.is_local and (
+        interface.default_route or all(own & each for each in theirs)
+    )
 
 
 def check_hostname(node: Node, severity: Severity) -> list[Finding]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from gpudeck.checks import cuda, interfaces, software
 from gpudeck.checks.connection import check_connections, could_not_check
 from gpudeck.checks.driver import check_driver
-from gpudeck.checks.gpus import check_gpu_choice, count_free
+from gpudeck.checks.gpus import check_gpus, count_free
 from gpudeck.checks.reach import check_port, check_reach
 from gpudeck.checks.skew import check_driver_skew, check_framework_skew
 from gpudeck.model.finding import Finding, Severity
@@ -75,17 +75,20 @@ class Judge:
     def _has_peers(self) -> bool:
         return not is_one_machine([node.facts for node in self.nodes.values()])
 
+    def _peers_of(self, node: Node) -> list[Node]:
+        return [each for each in self.nodes.values() if each is not node and self._has_peers]
+
     @cached_property
     def _common(self) -> dict[str, Link]:
         return interfaces.common_links(self.nodes)
 
     def _gpus(self, node: Node, part: HostJob, placement: Placement) -> Verdict:
-        if part.gpus == 0:
+        if part.gpus == 0 and not part.own("CUDA_VISIBLE_DEVICES"):
             return Verdict(Topic.GPUS, node.name, "Runs on the CPU")
         if check_driver(node):
             return Verdict(Topic.GPUS, node.name, "Skipped: no driver", skipped=True)
         summary = f"Needs {len(placement.gpus)}, has {count_free(node)} free"
-        return Verdict(Topic.GPUS, node.name, summary, tuple(check_gpu_choice(node, part.gpus)))
+        return Verdict(Topic.GPUS, node.name, summary, tuple(check_gpus(node, part)))
 
     def _cuda(
         self,
@@ -122,7 +125,9 @@ class Judge:
         for name, value in inspection.variables.items() if inspection else ():
             is_used = name.startswith("GLOO") or part.gpus != 0
             if name in own and value and is_used:
-                findings += interfaces.check_interface_variable(node, name, value, self._has_peers)
+                findings += interfaces.check_interface_variable(
+                    node, name, value, self._peers_of(node)
+                )
         if self._has_peers:
             findings += interfaces.check_hostname(node, Severity.INFO)
         summary = interfaces.summarise_interface(node, placement.endpoint)
@@ -166,6 +171,7 @@ class Judge:
             yield Verdict(Topic.FILES, name, "Skipped: no environment", skipped=True)
         else:
             files = software.check_files(name, inspection, self.job.command)
+            files += software.check_single_launch(self.job)
             summary = "Script found" if inspection.script_exists else "Folder found"
             yield Verdict(Topic.FILES, name, summary, tuple(files))
 

@@ -1,11 +1,16 @@
 """Whether a job's environment activates, and its programs, frameworks and files are there."""
 
+import re
 from functools import partial
+from pathlib import PurePosixPath
 
 from gpudeck.model.command import Command
 from gpudeck.model.finding import Cause, Finding, Severity
 from gpudeck.model.inspection import Framework, ImportState, Inspection
+from gpudeck.model.profile import Job
 
+_LAUNCH_PROGRAMS = ("torchrun", "torch.distributed.run", "torch.distributed.launch", "mpirun")
+_UNEXPANDED = re.compile(r"(?:\S*=)?(~|\$\w+|\$\{\w+\})/")
 _missing = partial(Finding, cause=Cause.MISSING_MODULE_OR_FILE, severity=Severity.ERROR)
 
 
@@ -31,6 +36,16 @@ def check_environment(host: str, inspection: Inspection) -> list[Finding]:
         )
         for program in inspection.missing_programs
     ]
+    programs += (
+        _missing(
+            code="program-not-runnable",
+            hosts=(host,),
+            title=f"{program} cannot run",
+            message=f"{program} cannot be run on {host}: {fault}.",
+            fix="Mend its first line, or put its interpreter in front of it in the command.",
+        )
+        for program, fault in inspection.broken_programs.items()
+    )
     broken = [f for f in inspection.frameworks if f.required and f.state is not ImportState.OK]
     return programs + [_import_failure(host, framework) for framework in broken]
 
@@ -68,29 +83,48 @@ def check_files(host: str, inspection: Inspection, command: Command) -> list[Fin
                 fix=f"Copy it there, or give {host} its own working folder.",
             )
         ]
-    findings = []
+    findings, target = [], command.script or command.module
     if inspection.script_exists is False:
         findings.append(
             _missing(
                 code="script-missing",
                 hosts=(host,),
-                title=f"{command.script} missing",
-                message=f"{command.script} is not found from {inspection.workdir} on {host}.",
+                title=f"{target} missing",
+                message=f"{target} is not found from {inspection.workdir} on {host}.",
                 fix="Copy it there, or correct the command or the working folder.",
             )
         )
-    if word := next((w for w in command.argv if w.startswith("~/") or "=~/" in w), None):
+    if found := next(filter(None, map(_UNEXPANDED.match, command.argv)), None):
+        word, mark = found.string, found[1]
         findings.append(
             _missing(
                 code="tilde-in-command",
                 severity=Severity.WARNING,
                 hosts=(host,),
-                title="~ is not expanded",
-                message=f"The command runs without a shell, so the ~ in {word} stays a ~.",
+                title=f"{mark} is not expanded",
+                message=f"The command runs without a shell, so the {mark} in {word} stays text.",
                 fix="Write the full path, or one that is relative to the working folder.",
             )
         )
     return findings
+
+
+def check_single_launch(job: Job) -> list[Finding]:
+    command = job.command
+    inner = command.module or PurePosixPath(command.argv[0]).name
+    if job.profile.launcher == "command" or inner not in _LAUNCH_PROGRAMS:
+        return []
+    return [
+        Finding(
+            code="launcher-in-command",
+            cause=Cause.MISSING_LAUNCH_ENV,
+            severity=Severity.ERROR,
+            hosts=job.host_names,
+            title="Launched twice",
+            message=f"The command starts with {inner}, so every worker would start more workers.",
+            fix="Give the command of one process, such as `python train.py`.",
+        )
+    ]
 
 
 def summarise_environment(inspection: Inspection) -> str:

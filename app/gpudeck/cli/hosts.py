@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from gpudeck.cli import documents
 from gpudeck.cli.session import UsageError, confirm_key, open_deck
@@ -9,6 +10,7 @@ from gpudeck.cli.text import print_table
 from gpudeck.model.host import Host, UnknownName
 from gpudeck.model.mistakes import validate
 from gpudeck.model.wording import listed
+from gpudeck.store.problems import BadFile
 
 
 def show(as_json: bool) -> None:
@@ -59,6 +61,14 @@ def remove(names: Sequence[str], as_json: bool) -> None:
             {file for name in names for file in deck.catalog.contents.files_naming(name)}
         )
         deck.catalog.remove_hosts(dict.fromkeys(names))
+        runs = []
+        with suppress(BadFile):
+            runs = [r.title for r in deck.jobs.all() if not r.finished and {*names} & {*r.hosts}]
+    if runs:
+        print(
+            f"{listed(runs)} may still be running there. To stop it, add the host again.",
+            file=sys.stderr,
+        )
     if as_json:
         documents.print_json(removed=names)
     else:

@@ -61,8 +61,12 @@ def find_header(text: str) -> Header | None:
     """Take the row that names the most columns, since a title such as "Hosts" may come first."""
     candidates = []
     for delimiter in ",;\t|":
-        for line, cells in itertools.islice(_rows(text[:65536], delimiter), HEADER_WITHIN_ROWS):
+        rows = list(itertools.islice(_rows(text[:65536], delimiter), HEADER_WITHIN_ROWS))
+        for (line, cells), (_, below) in itertools.pairwise([*rows, (0, [])]):
             header, filled = Header(delimiter, line, cells), list(filter(None, cells))
+            is_comment = re.match("[#;/].", filled[0])
+            if is_comment and (len(header.columns) < 2 or len(below) != len(cells)):
+                continue
             if header.columns.keys() & {"name", "address"} and not filled[0].startswith("["):
                 candidates.append((len(header.columns), len(filled), header))
             elif len(filled) == 1 and re.fullmatch(r"[\w.:@-]*\d[\w.:@-]*|\[.*", filled[0]):

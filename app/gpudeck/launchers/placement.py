@@ -1,5 +1,6 @@
 """Picks each host's GPUs, ranks and interface, and the job's port."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from gpudeck.model.profile import GpuChoice, Job
 from gpudeck.model.sample import Gpu, GpuUse
 from gpudeck.model.status import Node
 from gpudeck.rules import networks
+from gpudeck.rules.devices import gpu_choice
 
 AUTO_PORTS = range(29500, 32768)  # From PyTorch's default up to where Linux's own picks begin.
 
@@ -28,6 +30,8 @@ class Layout:
 
     @property
     def leader_address(self) -> str:
+        if own := self.job.hosts[0].own("MASTER_ADDR"):
+            return own
         leader = self.placements[0]
         address = leader.endpoint.ip if leader.endpoint else None
         # Only a forced launch gets past a leader whose interface has no address.
@@ -40,12 +44,14 @@ def place(job: Job, nodes: Mapping[str, Node], process_per_gpu: bool) -> Layout:
     placements, rank = [], 0
     for part in job.hosts:
         name = part.host.name
-        gpus = pick_gpus(part.gpus, nodes[name].sample.gpus)
+        gpus = pick_gpus(gpu_choice(part, nodes[name].sample.gpus), nodes[name].sample.gpus)
         count = part.processes or (max(1, len(gpus)) if process_per_gpu else 1)
         placements.append(Placement(name, gpus, range(rank, rank + count), endpoints[name]))
         rank += count
     port = job.profile.port
-    if port == "auto":
+    if re.fullmatch("[0-9]{1,5}", own := job.hosts[0].own("MASTER_PORT") or ""):
+        port = int(own)
+    elif port == "auto":
         in_use = nodes[placements[0].host].facts.ports_in_use
         port = next((free for free in AUTO_PORTS if free not in in_use), AUTO_PORTS[0])
     return Layout(job, nodes, tuple(placements), port)

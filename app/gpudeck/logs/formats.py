@@ -63,7 +63,7 @@ PER_RANK = re.compile(
 
 # Bars and summaries that print rates too, and are not training.
 NOT_TRAINING = re.compile(
-    r"^\W*(?:valid|val\b|eval|test|sanity|predict|download|upload|fetch|load|sav|map\b|filter|generat)"
-    r"|\beval_samples_per_second|B/s\b",
+    r"^\W*(?:valid|val\b|eval|test(?:ing)?\b|sanity|predict|download|upload|fetch|load|sav|map\b|filter|generat)"
+    r"|\beval_samples_per_second|B/s\]",
     re.IGNORECASE,
 )

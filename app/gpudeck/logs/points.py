@@ -11,11 +11,12 @@ _SCALES = {None: 1, "k": 1e3, "K": 1e3, "M": 1e6}
 _MAY_HOLD_FIGURES = re.compile(r"loss|/ ?(?:s|it|batch)|per[_ ]?s", re.IGNORECASE)
 _LOSS = re.compile(
     rf"(?:(?<![\w/])|(?<=train[_/]))(?<!val )(?<!test )(?<!eval )(?<!validation )loss{ASSIGN}"
-    rf"(?P<number>-?{DECIMAL}|nan\b|-?inf\b)",
+    rf"(?:tensor\()?(?P<number>-?{DECIMAL}|\.[0-9]+|nan\b|-?inf\b)",
     re.IGNORECASE,
 )
 _STEP = re.compile(
-    rf"(?<![\w/])(?:global_step|step|iter(?:ation)?){ASSIGN}#?([0-9]{{1,15}})\b"
+    rf"(?<![\w/])(?:global_step|step|iter(?:ation)?){ASSIGN}#?"
+    r"([0-9]{1,3}(?:,[0-9]{3}){1,4}|[0-9]{1,15})\b"
     r"|\|\s*([0-9]{1,15})/[0-9]+ \[",  # tqdm
     re.IGNORECASE,
 )
@@ -33,7 +34,7 @@ def parse_point(line: str, time: float | None = None) -> Point | None:
     step = _STEP.search(line)
     return Point(
         time=time,
-        step=int(step[1] or step[2]) if step else None,
+        step=int(_number(step[1] or step[2])) if step else None,
         rate=rate,
         unit=unit,
         loss=_number(loss["number"]) if loss else None,

@@ -2,21 +2,31 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _OPERATOR = re.compile(r"&&|\|\||[|&;<>]")
 _PYTHON = re.compile(r"python[0-9.]*t?|pypy[0-9.]*")
-_PYTHON_OPTIONS_WITH_VALUE = ("-W", "-X", "--check-hash-based-pycs")
+_PYTHON_OPTION_WITH_VALUE = re.compile(
+    r"(?:-[a-zA-Z]*?(?P<letter>[mcWX])|--check-hash-based-pycs)(?P<value>.*)", re.DOTALL
+)
+_SHELLS = ("sh", "bash", "zsh")
+_PLAIN_WRAPPERS = (
+    "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf", "time", "timeout", "nohup", "nsys",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Command:
+    """A wrapper such as `conda run` `hides` the command: it may get other files and packages."""
+
     argv: tuple[str, ...]
     python: str | None = None
     script: str | None = None
     module: str | None = None
+    hides: bool = False
 
 
 def parse_command(text: str) -> Command:
@@ -51,17 +61,32 @@ def _find_python(argv: tuple[str, ...]) -> Command:
     """Look past wrappers such as `numactl -l` for the interpreter and what it runs."""
     for position, word in enumerate(argv):
         if _PYTHON.fullmatch(PurePosixPath(word).name):
-            rest = iter(argv[position + 1 :])
-            for argument in rest:
-                if argument == "-m":
-                    return Command(argv, word, module=next(rest, None))
-                if argument in ("-c", "-"):
-                    break
-                if argument in _PYTHON_OPTIONS_WITH_VALUE:
-                    next(rest, None)
-                elif not argument.startswith("-"):
-                    return Command(argv, word, script=argument)
-            return Command(argv, word)
+            if position and not _is_plain_wrapper(argv[:position]):
+                return Command(argv, word, hides=True)
+            return Command(argv, word, *_what_python_runs(iter(argv[position + 1 :])))
+    if argv[0] in _SHELLS and argv[1:] and not argv[1].startswith(("-", "+")):
+        return Command(argv, script=argv[1])
     if argv[0].endswith(".py") and "/" not in argv[0]:
         return Command(("python", *argv), "python", script=argv[0])
     return Command(argv)
+
+
+def _is_plain_wrapper(words: tuple[str, ...]) -> bool:
+    names = {PurePosixPath(word).name for word in words}
+    if PurePosixPath(words[0]).name == "env":
+        return all(re.match(r"(?!PATH=|PYTHON|LD_)\w+=", word) for word in words[1:])
+    return PurePosixPath(words[0]).name in _PLAIN_WRAPPERS and not names & {"env", "run", "exec"}
+
+
+def _what_python_runs(arguments: Iterator[str]) -> tuple[str | None, str | None]:
+    """Return the script, or else the module."""
+    for argument in arguments:
+        if option := _PYTHON_OPTION_WITH_VALUE.fullmatch(argument):
+            value = option["value"] or next(arguments, None)
+            if option["letter"] in ("m", "c"):
+                return None, value if option["letter"] == "m" else None
+        elif argument == "-":
+            break
+        elif not argument.startswith("-"):
+            return argument, None
+    return None, None

@@ -30,6 +30,7 @@ class Cause(StrEnum):
     HOSTNAME_RESOLUTION = "hostname-resolution"
     PEER_UNREACHABLE = "peer-unreachable"
     PORT_IN_USE = "port-in-use"
+    MISSING_LAUNCH_ENV = "missing-launch-env"
     HOST_OFFLINE = "host-offline"
     UNKNOWN = "unknown"
 

@@ -44,6 +44,7 @@ class Inspection(Reported):
     workdir_exists: bool = True
     script_exists: bool | None = None
     missing_programs: tuple[NodeText, ...] = ()
+    broken_programs: dict[NodeText, NodeText] = Field(default_factory=dict)
     variables: dict[NodeText, NodeText] = Field(default_factory=dict)
     python: VersionText = None
     toolkit: Toolkit | None = None

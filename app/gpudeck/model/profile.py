@@ -11,7 +11,7 @@ from gpudeck.model.base import Name, UserText, Written
 from gpudeck.model.command import Command, parse_command
 from gpudeck.model.environment import Activation, Environment
 from gpudeck.model.host import Host
-from gpudeck.model.variables import Assignment, Variables
+from gpudeck.model.variables import Assignment, Variables, fold
 
 LauncherName = Literal["torchrun", "command"]
 GpuChoice = int | Literal["free"] | tuple[int, ...]
@@ -99,6 +99,11 @@ class HostJob:
     gpus: GpuChoice
     processes: int | None
     interface: str
+
+    def own(self, variable: str) -> str | None:
+        """The value that the user gives a variable, unless only the node can work it out."""
+        value = fold(self.assignments).get(variable)
+        return None if value is None or "$" in value else value
 
 
 @dataclass(frozen=True)

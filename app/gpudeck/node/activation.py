@@ -1,12 +1,14 @@
 """Builds the variables that a job's process gets. Preflight and the start both come here."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
 from typing import Dict, Iterator, List, Optional
 
 from .children import Children
+from .limits import LIMITS_VARIABLE
 from .wire import Json, Refusal, decode
 
 Variables = Dict[str, str]
@@ -14,9 +16,12 @@ Variables = Dict[str, str]
 SETUP_LIMIT_S = 45.0
 DUMP_MARKER = b"\0gpudeck-variables\0"
 # The interpreter's own view of its variables may include an LC_CTYPE that it made up.
-DUMP = (
-    f"import sys; sys.stdout.buffer.write({DUMP_MARKER!r} + open('/proc/self/environ','rb').read())"
-)
+DUMP = f"""
+import os, resource, sys
+limits = [os.umask(0)] + [limit for kind in range(16) for limit in resource.getrlimit(kind)]
+entry = "{LIMITS_VARIABLE}=" + " ".join(map(str, limits)) + chr(0)
+sys.stdout.buffer.write({DUMP_MARKER!r} + entry.encode() + open('/proc/self/environ','rb').read())
+"""
 CONDA_HOMES = ("~/miniforge3", "~/miniconda3", "~/anaconda3", "~/mambaforge", "~/micromamba",
                "/opt/conda", "/opt/miniforge3", "/opt/miniconda3", "/opt/anaconda3")  # fmt: skip
 
@@ -27,7 +32,8 @@ for file in /etc/profile.d/modules.sh /etc/profile.d/*lmod.sh; do
     [ -r "$file" ] && ! type module >/dev/null 2>&1 && . "$file"
 done
 unset file
-trap 'status=$?; [ ${#BASH_SOURCE[@]} -gt 0 ] || exit $status' ERR
+trap 'status=$?; [ ${#BASH_SOURCE[@]} -gt 0 ] || { echo "$BASH_COMMAND" >&9; exit $status; }' ERR
+exec 9>&1
 """
 
 
@@ -35,7 +41,8 @@ def activate(activation: Json, children: Children) -> Variables:
     """Apply setup, venv or conda, and cuda, in that order."""
     variables = dict(os.environ)
     if activation["setup"]:
-        script = "eval " + shlex.quote(activation["setup"])
+        # A last line such as `[ -d x ] && y` has not failed, though its status is not 0.
+        script = "eval " + shlex.quote(activation["setup"] + "\n\n:")
         variables = _run_shell(script, variables, children, "The setup lines")
     if activation["venv"]:
         _activate_venv(_folder(activation["venv"], "virtual environment"), variables)
@@ -69,6 +76,21 @@ def find_program(name: str, variables: Variables) -> Optional[str]:
         return shutil.which(os.path.join(variables["PWD"], name))
     folders = variables.get("PATH", os.defpath).split(":")
     return shutil.which(name, path=":".join(os.path.join(variables["PWD"], f) for f in folders))
+
+
+def why_not_runnable(path: str) -> Optional[str]:
+    """Name what would make exec fail on a file that exists and is marked executable."""
+    try:
+        with open(path, "rb") as file:
+            first = file.readline(256)
+    except OSError:
+        return None
+    if not first.startswith(b"#!"):
+        return None if b"\0" in first or first.startswith(b"\x7fELF") else "it has no #! line"
+    if first.endswith(b"\r\n"):
+        return "it has Windows line ends"
+    interpreter = os.fsdecode(b"".join(first[2:].split()[:1]))
+    return None if os.path.exists(interpreter) else f"its interpreter {interpreter} is missing"
 
 
 def _expand(kind: str, text: str, variables: Variables) -> str:
@@ -147,15 +169,15 @@ def _run_shell(script: str, variables: Variables, children: Children, what: str)
         raise Refusal(f"{what} need bash, which is not installed.")
     dump = " ".join(map(shlex.quote, (sys.executable, "-I", "-S", "-c", DUMP)))
     text = f"{PRELUDE}\n{{ {script}\n}} </dev/null >&2\nexec {dump}\n"
-    home = os.path.expanduser("~")
-    outcome = children.run(
-        [bash, "--norc", "-s"], os.fsencode(text), variables, home if os.path.isdir(home) else "/",
-        SETUP_LIMIT_S,
-    )  # fmt: skip
+    argv, home = [bash, "--norc", "-s"], os.path.expanduser("~")
+    outcome = children.run(argv, os.fsencode(text), variables, home, SETUP_LIMIT_S)
     if outcome.status is None:
         raise Refusal(f"{what} did not finish within {SETUP_LIMIT_S:.0f} s.")
-    _, marker, dumped = outcome.output.partition(DUMP_MARKER)
+    failed, marker, dumped = outcome.output.partition(DUMP_MARKER)
     if not marker:
-        raise Refusal(f"{what} failed: {outcome.last_error()}")
+        # Only its first word: the rest may hold a secret. bash's line numbers count our own lines.
+        where = "".join(f" at `{word}`" for word in os.fsdecode(failed).split()[:1])
+        reason = re.sub(r"^\S*bash: (eval: )?line \d+: ", "", outcome.last_error())
+        raise Refusal(f"{what} failed{where}: {reason}")
     pairs = (os.fsdecode(entry).partition("=") for entry in dumped.split(b"\0") if entry)
     return {name: value for name, _, value in pairs}

@@ -2,13 +2,20 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set
+import time
+from typing import Callable, Dict, List, NamedTuple, Optional, Set
+
+POLL_S = 0.02
+MOST_BYTES = 4 << 20
 
 
 class Outcome(NamedTuple):
-    status: Optional[int]  # None: it ran past its deadline.
+    """Each stream is cut at `MOST_BYTES`."""
+
+    status: Optional[int]  # None: it was killed, at its deadline or on request.
     output: bytes
     errors: str
 
@@ -22,35 +29,67 @@ class Children:
         self._groups: Set[int] = set()
 
     def run(
-        self, argv: List[str], stdin: bytes, variables: Dict[str, str], folder: str, limit_s: float
+        self,
+        argv: List[str],
+        stdin: bytes,
+        variables: Dict[str, str],
+        folder: str,
+        limit_s: float,
+        merge_errors: bool = False,
+        is_cancelled: Callable[[], bool] = lambda: False,
     ) -> Outcome:
-        pipe = subprocess.PIPE
-        with self.started(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, env=variables, cwd=folder
-        ) as child:
-            try:
-                output, errors = child.communicate(stdin, timeout=limit_s)
-            except subprocess.TimeoutExpired:
-                return Outcome(None, b"", "")
-            return Outcome(child.returncode, output, os.fsdecode(errors))
-
-    @contextlib.contextmanager
-    def started(self, argv: List[str], **options: Any) -> "Iterator[subprocess.Popen[bytes]]":
-        """A child that has not been waited for when the block ends is killed, with its group."""
-        child = subprocess.Popen(argv, start_new_session=True, **options)
+        deadline, pipe = time.monotonic() + limit_s, subprocess.PIPE
+        child = subprocess.Popen(
+            argv, bufsize=0, stdin=pipe, stdout=pipe,
+            stderr=subprocess.STDOUT if merge_errors else pipe,
+            env=variables, cwd=folder if os.path.isdir(folder) else "/", start_new_session=True,
+        )  # fmt: skip
         self._groups.add(child.pid)
         try:
-            yield child
+            return _converse(child, stdin, lambda: time.monotonic() > deadline or is_cancelled())
         finally:
             if child.returncode is None:
                 _kill_group(child.pid)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(1.0)
             self._groups.discard(child.pid)
+            for stream in filter(None, (child.stdin, child.stdout, child.stderr)):
+                stream.close()
 
     def kill_all(self) -> None:
         for group in list(self._groups):
             _kill_group(group)
+
+
+def _converse(
+    child: "subprocess.Popen[bytes]", unsent: bytes, is_up: Callable[[], bool]
+) -> Outcome:
+    """Unlike `communicate`, do not wait for what the child has left running in the background."""
+    assert child.stdin and child.stdout
+    output, errors = bytearray(), bytearray()
+    reading = {
+        s.fileno(): into for s, into in ((child.stdout, output), (child.stderr, errors)) if s
+    }
+    while not is_up():
+        if not unsent:
+            child.stdin.close()
+        has_ended = child.poll() is not None
+        readable, writable, _ = select.select(
+            list(reading), [child.stdin] if unsent else [], [], 0 if has_ended else POLL_S
+        )
+        if writable:
+            try:
+                unsent = unsent[child.stdin.write(unsent[: select.PIPE_BUF]) :]
+            except BrokenPipeError:
+                unsent = b""
+        for descriptor in readable:
+            chunk = os.read(descriptor, 1 << 16)
+            reading[descriptor] += chunk[: MOST_BYTES - len(reading[descriptor])]
+            if not chunk:
+                del reading[descriptor]
+        if has_ended and not readable:
+            break
+    return Outcome(child.returncode, bytes(output), os.fsdecode(bytes(errors)))
 
 
 def _kill_group(group: int) -> None:

@@ -57,10 +57,20 @@ def installed_beside(module, pattern):
     return None
 
 
+def has_module(name):
+    # type: (str) -> bool
+    """Look without importing, which would run the user's code."""
+    if sys.version_info[0] < 3:
+        return __import__("pkgutil").find_loader(name) is not None
+    return __import__("importlib.util").util.find_spec(name) is not None
+
+
 def describe(name):
     # type: (str) -> Dict[str, Any]
     if name == "python":
         return {"version": platform.python_version()}
+    if name.startswith("-m"):
+        return {"found": has_module(name[2:].partition(".")[0])}
     try:
         module = __import__(name)
         facts = globals()["describe_" + name](module)  # type: Dict[str, Any]

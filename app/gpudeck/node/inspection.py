@@ -5,7 +5,7 @@ import re
 from typing import Dict, List, Optional, Set, Tuple
 
 from . import cuda
-from .activation import Variables, activate, assign, expand_folder, find_program
+from .activation import Variables, activate, assign, expand_folder, find_program, why_not_runnable
 from .children import Children
 from .machine import Machine
 from .wire import Json, Refusal, parse_frame
@@ -14,6 +14,7 @@ IMPORT_LIMIT_S = 90.0
 FRAMEWORKS = ("torch", "tensorflow", "jax", "mxnet")
 REPORTED_VARIABLES = ("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME")
 IMPORT_LINE = re.compile(rb"^([ \t]*)(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+LONG_STRING = re.compile(rb"(\'{3}|\"{3}).*?\1", re.DOTALL)
 MOST_SCRIPTS = 50
 
 
@@ -29,6 +30,7 @@ class Inspector:
         programs: List[str],
         python: Optional[str],
         script: Optional[str],
+        module: Optional[str],
         frameworks: List[str],
     ) -> Json:
         """`frameworks` are those that the launcher needs; the script's imports add to them."""
@@ -38,11 +40,16 @@ class Inspector:
             return {"activation_error": str(refusal)}
         workdir = variables["PWD"]
         script_path = script and os.path.join(workdir, script)
+        if script_path and os.path.isdir(script_path):
+            script_path = os.path.join(script_path, "__main__.py")
+        found = {name: find_program(name, variables) for name in programs}
+        faults = {name: why_not_runnable(path) for name, path in found.items() if path}
         report = {
             "workdir": workdir,
             "workdir_exists": os.path.isdir(workdir),
             "script_exists": os.path.isfile(script_path) if script_path else None,
-            "missing_programs": [p for p in programs if find_program(p, variables) is None],
+            "missing_programs": [name for name in programs if found[name] is None],
+            "broken_programs": {name: fault for name, fault in faults.items() if fault},
             "variables": {n: variables[n] for n in REPORTED_VARIABLES if n in variables},
             **self._cuda(process["activation"], variables),
         }
@@ -51,6 +58,9 @@ class Inspector:
             required = scan_imports(script_path) if script_path else {}
             required.update(dict.fromkeys(frameworks, True))
             report.update(self._python(interpreter, required, variables))
+            if module:
+                answer = self._ask(interpreter, "-m" + module, variables)
+                report["script_exists"] = answer.get("found")
         return report
 
     def _cuda(self, activation: Json, variables: Variables) -> Json:
@@ -76,9 +86,10 @@ class Inspector:
     def _ask(self, interpreter: str, subject: str, variables: Variables) -> Json:
         # With a role variable set, `import mxnet` becomes a server and never returns.
         variables = {name: value for name, value in variables.items() if name != "DMLC_ROLE"}
-        folder = variables["PWD"] if os.path.isdir(variables["PWD"]) else "/"
         argv = [interpreter, "-", subject]
-        outcome = self._children.run(argv, self._in_job, variables, folder, IMPORT_LIMIT_S)
+        outcome = self._children.run(
+            argv, self._in_job, variables, variables["PWD"], IMPORT_LIMIT_S
+        )
         if outcome.status is None:
             return {"state": "timeout", "error": f"no answer within {IMPORT_LIMIT_S:.0f} s"}
         for frame in map(parse_frame, outcome.output.split(b"\n")):
@@ -116,7 +127,7 @@ def _imports(path: str) -> List[Tuple[bytes, str]]:
         return []
     return [
         (indent, name.split()[0].partition(b".")[0].decode())
-        for indent, source, names in IMPORT_LINE.findall(text)
+        for indent, source, names in IMPORT_LINE.findall(LONG_STRING.sub(b"", text))
         for name in (source or names).split(b",")
         if name.strip()
     ]

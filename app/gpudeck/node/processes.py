@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from typing import Callable, Dict, Iterable, List, NamedTuple, Optional, Set, Tuple
+from typing import Callable, Container, Dict, Iterable, List, NamedTuple, Optional, Set, Tuple
 
 TAG_VARIABLE = "GPUDECK_RUN_TAG"
 KILL_WAIT_S = 5.0
@@ -55,9 +55,16 @@ def find_job(tag: str, roots: Iterable[Process]) -> List[Process]:
 
 
 def end_job(
-    tag: str, roots: Iterable[Process], grace_s: float, pause: Callable[[float], None] = time.sleep
+    tag: str,
+    roots: Iterable[Process],
+    grace_s: float,
+    pause: Callable[[float], None] = time.sleep,
+    launchers: Container[int] = (),
 ) -> List[Process]:
-    """Send TERM, wait out the grace period, then KILL. Return what survives even that."""
+    """Send TERM, wait out the grace period, then KILL. Return what survives even that.
+
+    `launchers` pass TERM on to their workers, whose handlers must not run twice.
+    """
     known = set(roots)
     kill_at = time.monotonic() + grace_s
     warned: Set[Process] = set()
@@ -69,13 +76,27 @@ def end_job(
             return members
         if not warned:  # What starts later may be the job's own clean-up: let it have the grace.
             warned.update(members)
+            forwarded_to = _groups_of_workers(members, launchers)
             for process in members:
-                send(process, signal.SIGTERM)
+                if _group(process) not in forwarded_to:
+                    send(process, signal.SIGTERM)
                 send(process, signal.SIGCONT)
         elif now >= kill_at:
             for process in members:
                 send(process, signal.SIGKILL)
         pause(0.1)
+
+
+def _groups_of_workers(members: List[Process], launchers: Container[int]) -> Set[Optional[int]]:
+    """A launcher starts each worker as the leader of a process group, and signals that group."""
+    found = filter(None, (_stat(process.pid) for process in members))
+    return {process.pid for process, parent in found if parent in launchers}
+
+
+def _group(process: Process) -> Optional[int]:
+    with contextlib.suppress(OSError):
+        return os.getpgid(process.pid)
+    return None
 
 
 def _stat(pid: int) -> Optional[Tuple[Process, int]]:

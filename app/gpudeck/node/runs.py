@@ -18,6 +18,8 @@ def read_run(folder: str, tag: str, offsets: List[int]) -> Json:
     `left` is the proof of an end: the pids that a fresh search finds once the supervisor is done.
     """
     state = _settled_state(folder)
+    if "tag" not in state and find_job(tag, []):  # Losing its folder is no reason to end a job.
+        state = {"state": "running"}
     report = {
         "state": state["state"],
         "outcome": state.get("outcome"),

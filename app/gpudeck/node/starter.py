@@ -8,13 +8,14 @@ import sys
 from typing import Dict, Iterator, List, Optional
 
 from . import run_folder
-from .activation import activate, assign, find_program
+from .activation import activate, assign, find_program, why_not_runnable
 from .children import Children
 from .wire import Json, Refusal, encode, parse_frame
 
 SUPERVISOR_MODULES = (
     "supervisor",
     "claims",
+    "limits",
     "peers",
     "processes",
     "recorder",
@@ -64,8 +65,10 @@ class Starter:
                 variables, argv = assign(process, activated), process["argv"]
                 if not os.path.isdir(variables["PWD"]):
                     raise Refusal(f"The working folder {variables['PWD']} does not exist.")
-                if find_program(argv[0], variables) is None:
-                    raise Refusal(f"The program {argv[0]} was not found.")
+                program = find_program(argv[0], variables)
+                reason = why_not_runnable(program) if program else "it was not found"
+                if reason:
+                    raise Refusal(f"The program {argv[0]} cannot be run: {reason}.")
                 yield {"role": process["role"], "argv": argv, "variables": variables}
 
     def _spawn_supervisor(self, folder: str) -> "subprocess.Popen[bytes]":

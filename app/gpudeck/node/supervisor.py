@@ -20,6 +20,7 @@ from typing import Any, Dict, List, Optional, Tuple
 
 from . import run_folder
 from .claims import claim
+from .limits import LIMITS_VARIABLE, apply_limits
 from .peers import PeerLink
 from .processes import TAG_VARIABLE, Process, end_job, identify
 from .recorder import Recorder
@@ -87,7 +88,11 @@ class Supervisor:
         word = "done" if outcome == "succeeded" else "stop"
         messengers = self._link.say_last(word) if self._link else []
         roots: List[Process] = self._state["supervisor"]
-        survivors = end_job(self._tag, roots, self._order["grace_s"], self._pump_for)
+        roles = [process["role"] for process in self._order["processes"]]
+        launchers = [
+            pid for pid, (index, _) in self._children.items() if roles[index] == "launcher"
+        ]
+        survivors = end_job(self._tag, roots, self._order["grace_s"], self._pump_for, launchers)
         self._pump_for(0.05)
         for key in self._outputs.get_map().values():
             key.data.flush()
@@ -96,10 +101,13 @@ class Supervisor:
             messenger.join()
 
     def _spawn(self, index: int, process: Json) -> None:
+        variables = {**process["variables"], TAG_VARIABLE: self._tag}
+        limits = variables.pop(LIMITS_VARIABLE, "")
         child = subprocess.Popen(
             process["argv"],
-            env={**process["variables"], TAG_VARIABLE: self._tag},
-            cwd=process["variables"]["PWD"],
+            env=variables,
+            cwd=variables["PWD"],
+            preexec_fn=functools.partial(apply_limits, limits),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -28,7 +28,8 @@ class Deck:
         self.prompts = logins.prompts
         self.access = Access(config, logins)
         self.catalog = Catalog(home)
-        self.monitor = Monitor(connector or NodeConnector(config, logins), self.prompts)
+        self._connector = connector or NodeConnector(config, logins)
+        self.monitor = Monitor(self._connector, self.prompts)
         self.preflight = Preflight(self.monitor)
         self.jobs = Jobs(self.catalog, self.monitor, self._database)
         self.tasks = Tasks()
@@ -50,6 +51,7 @@ class Deck:
         self.monitor.close()
         self.tasks.close()
         self.jobs.close()
+        self._connector.close()
         self._database.close()
 
     def __enter__(self) -> Self:

@@ -31,9 +31,10 @@ class Fleet:
 
 
 def survey(statuses: Iterable[HostStatus]) -> Fleet:
-    """For a live view, where a host that is still connecting is not yet a problem."""
+    """For a live view, where a host that is connecting, or opening NVML, is not yet a problem."""
     by_name = {status.name: status for status in statuses}
     findings = check_health(s for s in by_name.values() if s.state is not HostState.CONNECTING)
+    findings = tuple(each for each in findings if each.code != "nvml-pending")
     own: dict[str, list[Finding]] = {name: [] for name in by_name}
     for finding in findings:
         for name in finding.hosts:

@@ -68,7 +68,7 @@ def _updated(part: Part, report: PartReport, status: HostStatus, more: bool) -> 
         part,
         state=report.state,
         outcome=part.outcome or report.outcome,
-        reason=report.reason,
+        reason=report.reason or part.reason,
         ended=ended,
         left=report.left or (),
         finished=report.left == () and not more,

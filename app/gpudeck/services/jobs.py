@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from gpudeck.model.host import UnknownName
+from gpudeck.model.host import Host, UnknownName
 from gpudeck.model.preflight import Report
 from gpudeck.model.run import STOP_MARGIN_S, Part, Run
 from gpudeck.services.catalog import Catalog
@@ -23,6 +24,7 @@ from gpudeck.transport.session import CallError
 
 FOLLOW_INTERVAL_S = 0.25
 MOST_CATCH_UP_S = 30.0
+VISIT_WAIT_S = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -148,13 +150,27 @@ class Jobs:
                 self._closing.wait(5.0)
 
     def _step(self, run: Run, part: Part) -> bool:
+        status = self._monitor.status(part.host)
         try:
+            if status and status.host.maintenance and run.must_stop:
+                self._stop_in_maintenance(run, status.host)
+                return False
             more = Follower(self._monitor, self.store).step(run, part)
         except CallError:
             self._in_contact.discard((run.id, part.host))
             return False
         self._in_contact.add((run.id, part.host))
         return more
+
+    def _stop_in_maintenance(self, run: Run, host: Host) -> None:
+        with self._monitor.visit(host, VISIT_WAIT_S) as visitor:
+            deadline = time.monotonic() + run.grace_s + STOP_MARGIN_S
+            while time.monotonic() < deadline and not self._closing.wait(FOLLOW_INTERVAL_S):
+                part = self.get(run.id).parts[run.hosts.index(host.name)]
+                if part.finished:
+                    return
+                with suppress(CallError):
+                    Follower(visitor, self.store).step(run, part)
 
     def _with_contact(self, run: Run) -> Run:
         def is_heard(host: str) -> bool:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from gpudeck.model.base import Reported
@@ -102,6 +103,16 @@ class Monitor:
             raise CallError("It is not connected.")
         return session.call(method, answer, timeout_s, **arguments)
 
+    @contextmanager
+    def visit(self, host: Host, timeout_s: float) -> Iterator["Monitor"]:
+        """Connect to a host in maintenance for a moment, while it stays in maintenance here."""
+        visitor = Monitor(self._connector, self._prompts)
+        try:
+            visitor.settle([host.model_copy(update={"maintenance": False})], timeout_s)
+            yield visitor
+        finally:
+            visitor.close()
+
     def reconnect(self, name: str) -> None:
         """At the user's request: try the host now, and with it all that the same thing held up."""
         status, wish = self.status(name), Wish(insists=True)
@@ -122,7 +133,6 @@ class Monitor:
         self._closed = True
         self._notify()
         join_all(self._retired)
-        self._connector.close()
 
     def _replace(self, hosts: Sequence[Host], insist: bool = False) -> None:
         old, new, wish = dict(self._watchers), {}, Wish(insists=insist)

@@ -89,8 +89,11 @@ class Preflight:
                 *(host.host, "inspect", Inspection, INSPECT_LIMIT_S),
                 process=process_order(process),
                 programs=sorted({process.argv[0], command.argv[0]}),
-                python=launcher.python(command),
+                python=None
+                if command.hides and not launcher.frameworks
+                else launcher.python(command),
                 script=command.script,
+                module=command.module,
                 frameworks=launcher.frameworks,
             )
         except CallError as error:

@@ -3,14 +3,14 @@
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpudeck.checks.connection import start_failed
 from gpudeck.model.base import Reported
 from gpudeck.model.finding import Finding
 from gpudeck.model.plan import HostPlan, Plan
 from gpudeck.model.profile import Job
-from gpudeck.model.run import Part
+from gpudeck.model.run import Part, RunState
 from gpudeck.model.sample import GpuUse
 from gpudeck.services.monitor import Monitor
 from gpudeck.services.orders import process_order
@@ -59,7 +59,7 @@ class Start:
             for_each(self._prepared, self._abort)
             raise
         if failures := tuple(filter(None, for_each(self._prepared, self._commit))):
-            self._store.request_stop(self._id, time.time())
+            self._record_failures(failures)
         return Started(self._id, failures)
 
     def _prepare(self, host: HostPlan) -> Finding | None:
@@ -100,6 +100,18 @@ class Start:
         except CallError as error:
             return start_failed(name, str(error))
         return None
+
+    def _record_failures(self, failures: tuple[Finding, ...]) -> None:
+        """A part that has failed ends the run on every host."""
+        failed = {name for failure in failures for name in failure.hosts}
+        for host in (each for each in self._plan.hosts if each.host in failed):
+            part = replace(
+                self._part(host),
+                outcome=RunState.FAILED,
+                reason="it did not start",
+                ended=time.time(),
+            )
+            self._store.record(self._id, part, ())
 
     def _abort(self, name: str) -> None:
         with suppress(CallError):  # A supervisor that loses its probe gives up by itself.

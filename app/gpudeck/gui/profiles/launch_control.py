@@ -1,5 +1,6 @@
 """Checking and launching the profile that is in the form."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import partial
 
@@ -7,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.profiles.editor import Editor
-from gpudeck.model.finding import Finding
+from gpudeck.model.finding import Finding, errors_in
 from gpudeck.model.preflight import Report
 from gpudeck.model.profile import Job, Profile
 from gpudeck.services.starter import Started
@@ -23,7 +24,10 @@ class Goal(Enum):
 
 
 class LaunchControl(QObject):
-    """A check is of one exact job. An edit drops it, and any launch that waits for it."""
+    """A check is of one exact job. An edit drops it, and any launch that waits for it.
+
+    A launch goes on when the user only turns to another profile.
+    """
 
     changed = Signal()
     launched = Signal(str)
@@ -37,6 +41,8 @@ class LaunchControl(QObject):
         self._bridge, self._editor = bridge, editor
         self._checked: Report | None = None
         self._attempt: object | None = None
+        self._goal = Goal.CHECK
+        self._out_of_sight: set[object] = set()
         editor.changed.connect(self._follow_form)
 
     @property
@@ -50,11 +56,19 @@ class LaunchControl(QObject):
         return self._bridge.deck.preflight.preview(self.job)
 
     def begin(self, goal: Goal) -> None:
+        shown = self.job
         if self.is_starting or (goal is not Goal.CHECK and not self._editor.save()):
             return
         if (job := self.job) is None:
             return
+        if job != shown:
+            self._bridge.failed.emit(
+                f"{job.name} was also changed outside this window, so it was not launched. "
+                "The form now has both changes."
+            )
+            return
         attempt = self._attempt = object()
+        self._goal = goal
         self._checked, self.failures = None, ()
 
         def progress(report: Report) -> None:
@@ -73,17 +87,31 @@ class LaunchControl(QObject):
         self.changed.emit()
 
     def _take(self, attempt: object, report: Report, goal: Goal) -> None:
+        may_start = report.plan and (goal is Goal.FORCE or (goal is Goal.LAUNCH and report.passed))
+        if attempt in self._out_of_sight and goal is not Goal.CHECK:
+            if may_start:
+                self._bridge.run(
+                    lambda: self._bridge.deck.jobs.start(report),
+                    lambda started: self._report_failure(report, started.failures),
+                )
+            else:
+                self._report_failure(report, errors_in(report.findings))
         if attempt is not self._attempt:
             return
         self._checked = report
-        if report.plan and (goal is Goal.FORCE or (goal is Goal.LAUNCH and report.passed)):
+        if may_start:
             self.is_starting = True
             self._bridge.run(
                 lambda: self._bridge.deck.jobs.start(report), self._started, self._start_ended
             )
         self.changed.emit()
 
+    def _report_failure(self, report: Report, errors: Sequence[Finding]) -> None:
+        if errors:
+            self._bridge.failed.emit(f"{report.job.name} was not launched. {errors[0].message}")
+
     def _end(self, attempt: object) -> None:
+        self._out_of_sight.discard(attempt)
         if attempt is self._attempt:
             self._attempt = None
             self.changed.emit()
@@ -107,6 +135,11 @@ class LaunchControl(QObject):
             except BadFile as error:
                 self.obstacle = str(error)
         if job != self.job:
+            if self.job and self._attempt and self._goal is not Goal.CHECK and not self.is_starting:
+                if editor.name == self.job.name:
+                    self._bridge.failed.emit(f"{editor.name} changed, so it was not launched.")
+                else:
+                    self._out_of_sight.add(self._attempt)
             self.job = job
             self.cancel()
         else:
