@@ -11,7 +11,7 @@ def test_planted_faults_are_found_and_a_job_is_mended_plotted_and_stopped(open_w
         ("driver-library-mismatch", "ws05"),
         ("gpu-error", "ws06"),
         ("toolkit-needs-newer-driver", "ws07"),
-        ("host-unreachable", "ws09"),
+        ("jump-host-failed", "annex1", "annex2", "ws09"),
         ("hostname-is-loopback", "ws04"),
     }
     user.wait(lambda: {(f.code, *f.hosts) for f in user.window.bridge.fleet.problems} == planted)

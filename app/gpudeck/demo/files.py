@@ -35,7 +35,7 @@ def fill_home(catalog: Catalog) -> None:
     for name, keys in PROFILES.items():
         catalog.profiles.save(name, Profile.model_validate(keys))
     for host in HOSTS:
-        catalog.save_host(Host(name=host.name, groups=host.groups))
+        catalog.save_host(Host(name=host.name, groups=host.groups, jump=host.jump))
 
 
 def fill_disk(root: Path, host: SimulatedHost, description: dict[str, Any]) -> None:

@@ -40,6 +40,7 @@ class SimulatedHost:
     name_is_loopback: bool = False
     flaky: bool = False
     switched_off: bool = False
+    jump: str | None = None
 
     def describe(self, number: int) -> dict[str, Any]:
         """Return what `SimulatedMachine` reads. UUIDs are new, so that two labs share no claim."""
@@ -96,5 +97,7 @@ HOSTS = (
     SimulatedHost("ws07", (), A5000, 2, driver="535.183.01", cuda=12020, toolkit="13.0"),
     SimulatedHost("ws08", (), A5000, 2, dict.fromkeys(range(2), SPEECH), flaky=True),
     SimulatedHost("ws09", (), RTX_3090, switched_off=True),
+    SimulatedHost("annex1", ("annex",), RTX_3090, switched_off=True, jump="ws09"),
+    SimulatedHost("annex2", ("annex",), RTX_3090, switched_off=True, jump="ws09"),
     SimulatedHost("storage", (), None, toolkit=None),
 )

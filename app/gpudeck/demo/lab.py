@@ -37,10 +37,11 @@ class SimulatedConnector:
 
     def open(self, host: Host, attempt: Attempt) -> Stream:
         attempt.reach(Step.NAME)
-        attempt.reach(Step.TCP)
+        attempt.reach(Step.JUMP if host.jump else Step.TCP)
         if host.name not in self._descriptions:
             fix = "Nothing to do: only the simulated lab's own hosts answer, and this one is off."
-            raise ConnectError(f"Cannot connect to {host.name}: No route to host.", fix)
+            detail = f"Cannot connect to {host.jump or host.name}: No route to host."
+            raise ConnectError(detail, fix, obstacle=host.jump)
         variables = {"PATH": os.environ["PATH"], "HOME": str(self._folder / host.name / "home")}
         attempt.reach(Step.SHELL)
         return open_process(SHELL, attempt.resources, variables)

@@ -89,7 +89,7 @@ class AnsibleInventory:
 
 def _current_spelling(variables: Mapping[str, str]) -> Variables:
     return {
-        name.removeprefix("ansible_").removeprefix("ssh_"): value
+        name.lower().removeprefix("ansible_").removeprefix("ssh_"): value
         for name, value in variables.items()
-        if name.startswith("ansible_")
+        if name.lower().startswith("ansible_")
     }

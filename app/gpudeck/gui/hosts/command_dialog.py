@@ -90,7 +90,11 @@ class CommandDialog(Dialog):
 def _outcome_view(hosts: list[str], outcome: Outcome) -> QWidget:
     title = MarkLabel(12, bold=True, wrap=True)
     summary = Label(outcome.summary, 12, tone=Tone.MUTED)
-    heading = row((title, 1), summary, copy_button("Copy output", lambda: outcome.output))
+    heading = row(
+        (row(title, margins=(0, 4, 0, 4)), 1),
+        summary,
+        copy_button("Copy output", lambda: outcome.output),
+    )
     content = column(heading, spacing=6, margins=10)
     if outcome.output:
         text = QPlainTextEdit(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
