@@ -1,6 +1,7 @@
 """Healthy values with short ways to say how one differs."""
 
 from gpudeck.checks.preflight import Answers, Judge
+from gpudeck.checks.reach import FailedCall
 from gpudeck.launchers import LAUNCHERS, plan_job
 from gpudeck.model.environment import Environment
 from gpudeck.model.facts import Interface, NodeFacts
@@ -56,8 +57,18 @@ def preflight(*nodes, inspections=None, reach=None, **keys):
     the_job, the_plan = job(*nodes, **keys), plan(*nodes, **keys)
     connects = LAUNCHERS[the_job.profile.launcher].connects
     judge = Judge(the_job, {each.name: each for each in nodes}, the_plan, connects)
-    verdicts = tuple(judge.verdicts(Answers(inspections or {}, reach or {})))
+    verdicts = tuple(judge.verdicts(Answers(inspections or {}, _calls(reach or {}))))
     return Report(the_job, the_plan, verdicts, 0).findings
+
+
+def _calls(reach):
+    """From each listener's callers and reasons, as if on a random port."""
+    return {
+        host: found
+        if isinstance(found, str)
+        else [FailedCall(c, 40000, r) for c, r in found.items()]
+        for host, found in reach.items()
+    }
 
 
 def summary(findings):

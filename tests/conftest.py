@@ -11,6 +11,7 @@ import pytest
 
 from tests.drivers import CommandLine, HomeFolder, MemoryKeyring
 from tests.lab import Lab, tools
+from tests.lab.namespaces import leave_the_machines_network
 from tests.lab.ssh import isolating_config
 
 THREAD_GRACE_S = 3
@@ -23,6 +24,21 @@ hypothesis.settings.register_profile(
     "quick", max_examples=50, derandomize=True, database=None, deadline=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-engines", action="store_true", help="also launch the slow engines")
+
+
+def pytest_configure(config):
+    # Hosts on loopback share its ports and its claims on GPUs, so each worker gets its own.
+    if hasattr(config, "workerinput"):
+        leave_the_machines_network()
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all-engines"):
+        items[:] = [item for item in items if not item.get_closest_marker("slow_engine")]
 
 
 @pytest.fixture(autouse=True)
@@ -96,4 +112,4 @@ def system_keyring():
 
 @pytest.fixture
 def torch_venv():
-    return tools.require(tools.torch_venv(), "no PyTorch environment: packaging/test makes it")
+    return tools.engine("torch")

@@ -3,7 +3,7 @@
 import time
 
 from gpudeck.model.host import Host
-from tests.lab.tools import torch_venv
+from tests.lab.tools import engine
 
 STAMP = "import time; print('began', time.time())"
 NEVER_FLUSHES = """
@@ -34,7 +34,7 @@ def spawn_command(scene):
 
 def spawn_torchrun(scene):
     """The same, which now includes torchrun's own import of PyTorch, and its rendezvous."""
-    scene.home.environment("torch", venv=str(torch_venv()))
+    scene.home.environment("torch", venv=str(engine("torch")))
     return _spawn(scene, launcher="torchrun", environment="torch", command=f'python -c "{STAMP}"')
 
 

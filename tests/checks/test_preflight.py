@@ -131,7 +131,7 @@ WS02 = node(
 def test_a_wrong_interface_is_named_with_the_right_one(choice, code):
     (finding,) = preflight(WS01, WS02, host={"ws02": {"interface": choice}})
     assert (finding.code, finding.cause, finding.hosts) == (code, "wrong-interface", ("ws02",))
-    assert finding.remedy.value == "enp5s0"
+    assert finding.remedy.changes == {("host", "ws02", "interface"): "enp5s0"}
 
 
 @pytest.mark.parametrize("choice", ["auto", "enp5s0", "10.0.0.0/24"])

@@ -228,3 +228,68 @@ def test_add_host_shows_each_step_and_is_mended_in_place(lab, home, open_window)
     user.expect("Add a host", add, name="ws01", address="real", python="/no/python")
     user.click("Add a host")
     assert home.read("hosts.toml").split() == ["[hosts.ws01]", "address", "=", '"real"']
+
+
+@pytest.mark.parametrize("way", ["ProxyCommand", "system ssh"])
+def test_a_gate_that_another_ssh_logs_in_to_asks_and_is_not_retried(lab, home, open_window, way):
+    gate = lab.add_loopback_host("gate", sshd=pam.INTERACTIVE, password=SECRET)
+    host = lab.add_loopback_host("ws01")
+    if way == "ProxyCommand":
+        lab.configure(f"Host ws01\n ProxyCommand ssh -F {lab.ssh_config} -W %h:%p gate")
+    home.hosts(ws01={"jump": "gate", "system_ssh": True} if way == "system ssh" else {})
+    user = open_window()
+    user.expect_login("ws01", SECRET)
+    user.wait_for_host("ws01")
+    started = gate.server.logged("Postponed")
+    host.stop()
+    user.wait_for_host("ws01", "needs-login")
+    assert gate.server.logged("Postponed") == started
+
+
+def test_a_push_after_the_password_is_not_repeated_by_a_reconnect(lab, home, open_window):
+    host = lab.add_loopback_host("ws01", sshd=pam.INTERACTIVE, password=SECRET)
+    with (lab.folder / "pam/ws01/pam.d/sshd").open("a") as rules:
+        rules.write("auth optional pam_echo.so Pushed a login request to your device\n")
+    home.hosts("ws01")
+    user = open_window()
+    user.expect_login("ws01", SECRET)
+    user.wait_for_host("ws01")
+    host.server.configure("")
+    user.wait_for_host("ws01", "needs-login")
+    assert host.server.logged("Accepted") == 1
+
+
+def test_a_code_that_comes_too_late_is_asked_for_again(lab, home, open_window):
+    options = {"sshd": f"LoginGraceTime 5\n{pam.INTERACTIVE}", "password": SECRET, "codes": CODES}
+    host = lab.add_loopback_host("ws01", **options)
+    home.hosts("ws01")
+    user = open_window()
+
+    def dawdle(dialog):
+        user.wait(lambda: not host.server.pids(listener=False))
+        user.type(dialog.inputs[0], CODES[0])
+        user.click("Log in", dialog)
+
+    user.expect_login("ws01", SECRET)
+    user.expect("Log in to ws01", dawdle)
+    user.expect_login("ws01", CODES[1], seeing="Verification code")
+    user.wait_for_host("ws01")
+
+
+def test_a_prompt_outlives_the_dialog_that_it_came_over(lab, home, open_window):
+    lab.add_loopback_host("ws01", sshd=pam.PASSWORD, password=SECRET)
+    user = open_window()
+
+    def close_under_the_prompt(importing):
+        def answer(prompt):
+            assert prompt.parent() is user.window
+            user.type(prompt.inputs[0], SECRET)
+            user.click("Log in", prompt)
+
+        user.expect("Log in to ws01", answer)
+        home.hosts("ws01")
+        user.wait_for_host("ws01")
+        user.click("Cancel", importing)
+
+    user.expect("Import hosts", close_under_the_prompt)
+    user.click("Import")

@@ -1,9 +1,10 @@
 import tomllib
 
 import pytest
+from PySide6.QtWidgets import QFileDialog
 
 from tests.gui.user import cells
-from tests.lab import Gpu, GpuProcess, Scenario
+from tests.lab import Gpu, GpuProcess, Scenario, tools
 
 
 @pytest.fixture
@@ -135,3 +136,69 @@ def test_a_launch_goes_on_when_another_profile_is_opened(user, tab):
     user.wait(
         lambda: [(run.profile, run.finished) for run in user.deck.jobs.known] == [("a", True)]
     )
+
+
+def test_a_pasted_command_becomes_a_profile(user, tab, home):
+    def paste(dialog):
+        dialog.form.fields["command"].set_text(
+            "conda activate lab\nA=1\nmpirun -H ws02:2 python a.py"
+        )
+        user.see("A is set but never exported", dialog)
+        user.click("Create", dialog)
+
+    user.expect("New profile from a command", paste, name="pasted")
+    user.choose("New profile", "New profile from a command…")
+    user.see("The plan depends on the first host's MPI")
+    user.click("Save")
+    assert saved(home, "profiles/pasted") == {
+        "launcher": "mpi",
+        "hosts": ["ws02"],
+        "command": "python a.py",
+        "environment": "pasted",
+        "gpus": 2,
+    }
+
+
+def test_a_forced_run_says_what_it_overrode_and_why_it_failed(user, tab):
+    user.fill(tab.form, command="python3 -m nosuch")
+    user.click("Launch")
+    user.expect("Launch in spite of errors?", "Launch anyway")
+    user.click("Launch anyway…")
+    user.see("Launched in spite of: nosuch missing")
+    user.see("No module named nosuch")
+
+
+def test_a_remedy_renames_a_variable(user, tab, home):
+    home.profile("a", hosts=["ws01"], command="true", variables={"NCCL_DEBUGS": "INFO"})
+    user.click("Rename it to NCCL_DEBUG")
+    user.click("Save")
+    assert saved(home)["variables"] == {"NCCL_DEBUG": "INFO"}
+
+
+def test_a_rehearsal_reports_its_bandwidth(user, tab, home):
+    home.environment("mpi", venv=str(tools.engine("mpi")))
+    home.profile(
+        "a", launcher="mpi", hosts=["ws01", "ws02"], gpus=0, command="true", environment="mpi"
+    )
+    user.see("The plan depends on the first host's MPI")
+    user.choose("More ways to try it", "Rehearse an all-reduce")
+    user.see("An all-reduce over 2 ranks gave the right sum")
+
+
+def test_an_environment_takes_what_is_found_on_the_hosts(user, lab, home, monkeypatch):
+    for host in lab.hosts.values():
+        (host.home / "venvs/torch").mkdir(parents=True)
+        (host.home / "venvs/torch/pyvenv.cfg").touch()
+    monkeypatch.setattr(
+        QFileDialog, "getOpenFileName", lambda *_: (str(home.write(".env", "A=1")), "")
+    )
+    user.window.profiles.tab_bar.setCurrentIndex(1)
+    tab, found = user.window.profiles.environments, ["venv", "~/venvs/torch", "All hosts"]
+    user.expect("New environment", "Create", name="e")
+    user.click("New environment", tab.view)
+    user.wait(lambda: found in cells(tab.found))
+    tab.found.cellClicked.emit(cells(tab.found).index(found), 1)
+    user.click("Import a .env file…")
+    user.wait(lambda: tab.editor.value.variables)
+    user.click("Save")
+    assert saved(home, "environments/e") == {"venv": "~/venvs/torch", "variables": {"A": "1"}}

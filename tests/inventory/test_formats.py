@@ -136,6 +136,31 @@ def test_each_format_however_it_was_saved(sample, saved_as):
     assert (found.format, keys(found)) == (kind, hosts)
 
 
+@pytest.mark.parametrize(
+    ("text", "hosts"),
+    [
+        ("titan\nworkstation\nzeus", {"titan": {}, "workstation": {}, "zeus": {}}),
+        (
+            "Hostname,DNS,IP (BMC),IP,Gateway,Python\na,1.1.1.1,2.2.2.2,::3,4.4.4.4,3.10",
+            {"a": {"address": "::3"}},
+        ),
+        ("Device,Mgmt IP\na,10.0.0.1", {"a": {"address": "10.0.0.1"}}),
+        ("Host IP\na 10.0.0.1", {"a": {"address": "10.0.0.1"}}),
+        ("a lab@10.0.0.1:2", {"a": {"address": "10.0.0.1", "user": "lab", "port": 2}}),
+        ("Host name-server\n HostName b", {"name-server": {"address": "b"}}),
+        (
+            "[devices]\n" + "#" * 80 + "\nhost ansible_port=2",
+            {"host": {"groups": ("devices",), "port": 2}},
+        ),
+        ("10.0.0.9-10, ws09-ws10", {"10.0.0.9": {}, "10.0.0.10": {}, "ws09": {}, "ws10": {}}),
+        ("rack1-node2", {"rack1-node2": {}}),
+        ("name,note,system_ssh\ntotal,none,\nme@b,,", {"total": {"note": "none"}, "me@b": {}}),
+    ],
+)
+def test_lists_that_look_like_something_else(text, hosts):
+    assert keys(read(text)) == hosts
+
+
 def test_a_number_after_a_colon_is_explained_and_can_be_chosen():
     guessed = read("ws01:4")
     assert (guessed.saw_colon, "a slot count" in guessed.notes[0]) == (True, True)
@@ -164,6 +189,9 @@ def test_a_host_listed_twice_is_one_host_but_two_ports_are_two_machines():
         ("ws01\nask about the rest", "Line 2: 'ask about the rest' is not a list of hosts"),
         ("ws01,10.0.0.1,lab,22\n", "Line 1: .* Give a table a header row"),
         ("ws01,lab\nws02,lab\n", "Line 1: .* Give a table a header row"),
+        ("ws01\tA100\nws02\tH100", "Line 1: .* Give a table a header row"),
+        ("head ws01 ws02\nws03", "Line 1: .* is not a list of hosts"),
+        ("all:\n  hosts: " + "[" * 5000, "nested too deeply"),
         ("ws[12-01]", "Line 1: .* runs backwards"),
         ("ws[01-", "Line 1: The brackets"),
         ("name,port\nws01,22\n,22", "Line 3: It names no host"),
@@ -199,7 +227,9 @@ def test_what_is_no_list_is_refused(raw, message):
 
 def test_an_ssh_config_is_read_with_its_includes_and_nothing_in_it_is_run(tmp_path):
     (tmp_path / "more").write_text("Include *\nHost ws02\n Port 2\n")
-    text = f'Match exec "touch {tmp_path}/ran"\n User x\nHost ws01\n Port 1\nInclude mo*\n'
+    text = (
+        f'Match exec "touch {tmp_path}/ran"\n User x\nHost ws01\n Port 1\nInclude mo*\nUser lab\n'
+    )
     found = read_host_list(Source(text, tmp_path / "config"))
-    assert keys(found) == {"ws01": {"port": 1}, "ws02": {"port": 2}}
+    assert keys(found) == {"ws01": {"port": 1, "user": "lab"}, "ws02": {"port": 2}}
     assert not (tmp_path / "ran").exists()

@@ -11,7 +11,7 @@ from pathlib import Path
 import tomlkit
 
 from tests.lab import Gpu, Lab, Link, Scenario
-from tests.lab.tools import torch_venv
+from tests.lab.tools import CACHE
 
 A6000 = Gpu("NVIDIA RTX A6000", capability=(8, 6), memory_total_mib=49140, power_limit_w=300)
 
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
 def write_settings(home: Path) -> None:
     (home / "environments").mkdir(parents=True)
     (home / "hosts.toml").write_text("\n".join(f"[hosts.{name}]\n" for name in HOSTS))
-    if venv := torch_venv():
+    if (venv := CACHE / "engines" / "torch").exists():
         (home / "environments" / "torch.toml").write_text(tomlkit.dumps({"venv": str(venv)}))
 
 

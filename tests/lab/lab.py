@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import secrets
+import shutil
 import socket
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -123,6 +124,13 @@ class Lab:
         self._bring_up(host, scenario, known=known)
         self._share_names()
         return host
+
+    def let_hosts_log_in_to_each_other(self) -> None:
+        """Give each namespace host the lab's key and known_hosts, in its own ~/.ssh."""
+        for host in self.hosts.values():
+            (host.home / ".ssh").mkdir(mode=0o700)
+            shutil.copy(self.identity, host.home / ".ssh")
+            shutil.copy(self.known_hosts, host.home / ".ssh")
 
     def desktop(self) -> contextlib.AbstractContextManager[None]:
         """Put the calling thread, and whatever it starts meanwhile, on the lab's network."""

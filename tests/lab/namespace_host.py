@@ -54,7 +54,7 @@ class NamespaceHost(Host):
         if not (links and links[0].up and links[0].addressed):
             raise ValueError(f"{name}'s first link carries SSH, so it must be up and addressed.")
         self._namespaces = namespaces
-        self._name_is_loopback = name_is_loopback
+        self.name_is_loopback = name_is_loopback
         self._addresses = network.connect(namespaces, links, docker0=docker0)
         super().__init__(
             name,
@@ -67,6 +67,8 @@ class NamespaceHost(Host):
             client_prefix=network.desktop.prefix,
         )
         self._system = folder / "system"
+        #: Its /usr/local.
+        self.local = self._system / "local"
         self._write_system_files(toolkit)
         namespaces.run("sh", "-ec", BOOT, "boot", name, self._system, self._driver.proc)
 
@@ -79,7 +81,7 @@ class NamespaceHost(Host):
 
     def set_neighbours(self, addresses: Mapping[str, str]) -> None:
         """Write /etc/hosts, given the lab's addresses by name."""
-        own = "127.0.1.1" if self._name_is_loopback else self.address
+        own = "127.0.1.1" if self.name_is_loopback else self.address
         entries = {"localhost": "127.0.0.1", **addresses, self.name: own}
         # Written in place, since a bind mount follows the file and not its name.
         (self._system / "hosts").write_text(
@@ -91,7 +93,7 @@ class NamespaceHost(Host):
         self.set_neighbours({})
         (self._system / "passwd").write_text(_passwd_with_home(self.home))
         (self._system / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
-        local = self._system / "local"
+        local = self.local
         local.mkdir()
         for entry in Path("/usr/local").iterdir():
             if not entry.name.startswith("cuda"):

@@ -56,6 +56,13 @@ class Namespaces:
         self._holder.communicate()
 
 
+def leave_the_machines_network() -> None:
+    """Give the calling thread, and all that it starts, a loopback interface of its own."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+        raise LabError("Running tests in parallel needs root.")
+    run(find_program("ip"), "link", "set", "lo", "up")
+
+
 def _enter_network(namespace: BinaryIO) -> None:
     # os.setns can replace this once Python 3.12 is the oldest supported.
     if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET) != 0:

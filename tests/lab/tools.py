@@ -35,10 +35,12 @@ def require_lab() -> None:
         require(found, f"{name} is not installed: packaging/test installs it")
 
 
-def torch_venv() -> Path | None:
-    """The virtual environment with PyTorch that packaging/test makes."""
-    venv = CACHE / "engines" / "torch"
-    return venv if (venv / "bin" / "torchrun").exists() else None
+def engine(name: str) -> Path:
+    """Require one of the virtual environments that packaging/test makes."""
+    __tracebackhide__ = True
+    venv = CACHE / "engines" / name
+    require((venv / ".packages").exists(), f"no {name} environment: packaging/test makes it")
+    return venv
 
 
 @functools.cache

@@ -72,8 +72,10 @@ def test_the_script_for_a_jobs_own_interpreter_runs_on_python_2(tmp_path):
     script = (files("gpudeck") / "node" / "in_job.py").read_bytes()
 
     def ask(name):
-        printed = subprocess.check_output([python("2.7"), "-", name], input=script, cwd=tmp_path)
-        return json.loads(printed.partition(b"GPUDECK ")[2])
+        printed = subprocess.check_output(
+            [python("2.7"), "-", name, ""], input=script, cwd=tmp_path
+        )
+        return json.loads(printed.rpartition(b"GPUDECK ")[2])
 
-    assert ask("mxnet") == {"state": "ok", "version": "1.2.0", "cuda": "9.0"}
+    assert ask("mxnet") == {"state": "ok", "version": "1.2.0", "cuda": "9.0", "cpu_only": False}
     assert ask("torch")["state"] == "absent"

@@ -1,15 +1,19 @@
 """The parts of the node code that can be tried without shipping them."""
 
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpudeck.node import cuda, recorder
-from gpudeck.node.inspection import scan_imports
+from gpudeck.node.cpu import numa_nodes
 from gpudeck.node.machine import Machine
 from gpudeck.node.sampler import parse_local_mounts
+from gpudeck.node.script import read_commit, read_script
+from gpudeck.node.surroundings import read_logind
 
 
 def machine(root, files):
@@ -62,7 +66,11 @@ def test_imports_are_followed_into_neighbours_and_optional_ones_are_marked(tmp_p
         "model.py": "from torch.nn import Linear\nimport train\n# import mxnet\n",
     }
     machine(tmp_path, files)
-    assert scan_imports(str(tmp_path / "train.py")) == {"torch": True, "jax": False}
+    assert read_script(str(tmp_path / "train.py"))["imports"] == {
+        "os": True,
+        "torch": True,
+        "jax": False,
+    }
 
 
 def record(*chunks, settle=False):
@@ -93,3 +101,57 @@ def test_an_endless_line_is_cut_into_bounded_records():
 @given(st.lists(st.text("ab\r\n").map(str.encode)))
 def test_how_output_is_chunked_does_not_change_its_text(chunks):
     assert [text for _, text in record(*chunks)] == [text for _, text in record(b"".join(chunks))]
+
+
+def test_this_machine_has_a_network_identity():
+    assert (
+        Machine()
+        .network_id()
+        .startswith(Path("/proc/sys/kernel/random/boot_id").read_text().strip())
+    )
+
+
+@pytest.mark.parametrize("then", ["status", "pack-refs --all", "checkout --detach"])
+def test_the_commit_is_read_without_git(tmp_path, then):
+    def git(words):
+        argv = ["git", "-c", "user.name=x", "-c", "user.email=x@example.org", *words.split()]
+        return subprocess.check_output(argv, cwd=tmp_path, text=True, stderr=subprocess.DEVNULL)
+
+    for words in ("init", "commit --allow-empty -m x", "worktree add linked", then):
+        git(words)
+    (tmp_path / "inner").mkdir()
+    commits = {read_commit(str(tmp_path / folder)) for folder in ("inner", "linked")}
+    assert commits == {git("rev-parse HEAD")[:12]}
+
+
+def machine_with(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return Machine(str(root))
+
+
+def test_cpus_are_grouped_by_numa_node_and_core(tmp_path):
+    files = {
+        f"sys/devices/system/node/node{n}/cpulist": t for n, t in enumerate(["0-1,4-5", "2-3,6-7"])
+    }
+    siblings = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    files |= {siblings.format(n): f"{n % 4},{n % 4 + 4}" for n in range(8)}
+    machine = machine_with(tmp_path, files)
+    machine.usable_cpus = lambda: set(range(7))
+    assert numa_nodes(machine) == [[(0, 4), (1, 5)], [(2, 6), (3,)]]
+
+
+@pytest.mark.parametrize(
+    ("drop_in", "kills"),
+    [
+        ("", True),
+        ("#KillUserProcesses=no", True),
+        ("KillUserProcesses=no", False),
+        ("KillOnlyUsers=x", False),
+    ],
+)
+def test_loginds_settings(tmp_path, drop_in, kills):
+    main = "[Login]\nKillUserProcesses=yes\nKillExcludeUsers=\n"
+    files = {"etc/systemd/logind.conf": main, "etc/systemd/logind.conf.d/a.conf": drop_in}
+    assert read_logind(machine_with(tmp_path, files))["logind_kills"] is kills

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.lab import ONLY_SSH, Link, Scenario
+from tests.drivers import EXAMPLES
+from tests.lab import ONLY_SSH, Gpu, Link, Scenario
 
 CUDA_13_TORCH = """
 import types
@@ -172,3 +173,31 @@ def test_an_interface_variable_that_names_a_dead_end(namespace_lab, home, gpudec
     own = {"ws02": {"variables": {"GLOO_SOCKET_IFNAME": "ib0"}}}
     home.profile("p", hosts=["ws01", "ws02"], command="true", host=own)
     assert gpudeck.problems("preflight", "p") == [("interface-variable", ["ws02"])]
+
+
+def test_a_firewall_that_blocks_only_the_jobs_port(namespace_lab, home, gpudeck):
+    ws01, _ = (namespace_lab.add_namespace_host(name) for name in ("ws01", "ws02"))
+    ws01.firewall(ONLY_SSH.replace("!= 22", "29500"))
+    home.hosts("ws01", "ws02")
+    home.profile("p", launcher="env", hosts=["ws01", "ws02"], command="true")
+    assert gpudeck.problems("preflight", "p") == [("port-blocked", ["ws01"])]
+
+
+def test_hosts_that_differ_harmlessly_raise_nothing(namespace_lab, home, gpudeck, torch_venv):
+    newer = Scenario(driver="580.95.05", cuda=(13, 0), gpus=(Gpu(),))
+    namespace_lab.add_namespace_host("ws01", links=[Link("eno1")], toolkit="12.4")
+    links = [Link("enp5s0"), Link("eno2", up=False), Link("ib0", network="own")]
+    namespace_lab.add_namespace_host("ws02", newer, links=links, toolkit="13.0", docker0=False)
+    home.hosts("ws01", "ws02")
+    home.environment("e", venv=str(torch_venv))
+    keys = {"hosts": ["ws01", "ws02"], "workdir": EXAMPLES, "environment": "e", "gpus": 0}
+    home.profile("p", launcher="torchrun", command="python train_ddp.py", **keys)
+    for command in (["check"], ["preflight", "p"]):
+        assert {each["severity"] for each in gpudeck.json(*command)["findings"]} <= {"info"}
+
+
+def test_any_hosts_passes_over_those_that_are_off(lab, host, home, gpudeck):
+    lab.add_loopback_host("off").stop()
+    home.hosts(off={"groups": ["all"]}, ws01={"groups": ["all"]})
+    home.profile("p", hosts=["@all"], any_hosts=1, command="true")
+    assert gpudeck.json("run", "p", "--wait")["run"]["hosts"] == ["ws01"]

@@ -20,7 +20,7 @@ def strangers(lab, count):
 
 
 @pytest.mark.parametrize("kind", ["rsa", "ecdsa"])
-@pytest.mark.parametrize("form", ["RFC4716", "PEM"])
+@pytest.mark.parametrize("form", ["RFC4716", "PEM", "PKCS8"])
 def test_key_types_and_file_formats(lab, host, gpudeck, kind, form):
     generate_key(lab.identity, kind)
     keygen("-p", "-P", "", "-N", "", "-m", form, "-f", lab.identity)
@@ -109,3 +109,17 @@ def test_a_refusal_is_not_repeated_until_it_is_asked_for_or_has_aged(
 def test_logins_work_while_the_database_is_broken(host, home, gpudeck):
     home.write("gpudeck.db", "not a database" * 100)
     assert gpudeck.host()["state"] == "online"
+
+
+def test_an_account_that_is_closed_for_a_while_is_no_refused_key(lab, home, gpudeck):
+    lab.add_loopback_host("ws01", password="unused")
+    home.hosts("ws01")
+    (note := lab.folder / "nologin").write_text("System is booting up.")
+    rules = lab.folder / "pam/ws01/pam.d/sshd"
+    rules.write_text(
+        rules.read_text()
+        + f"account required pam_nologin.so file={note}\n"
+        + "account required pam_deny.so\n"
+    )
+    seen = gpudeck.host()
+    assert (seen["state"], "booting" in seen["detail"]) == ("unreachable", True)

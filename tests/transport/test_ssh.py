@@ -123,3 +123,13 @@ def test_a_home_that_cannot_be_written_is_watched_and_runs_jobs(
     home.profile("hello", launcher="command", hosts=["ws01"], command="echo hello")
     run = gpudeck.json("run", "hello", "--wait")["run"]
     assert (run["state"], gpudeck.log(run["id"])) == ("succeeded", ["hello"])
+
+
+def test_a_start_up_file_that_reads_its_input(host, gpudeck):
+    (host.home / ".bashrc").write_text("read -t 1 answer\n")
+    assert gpudeck.host()["state"] == "online"
+
+
+def test_tokens_in_a_jump_host(lab, host, gpudeck):
+    lab.configure(f"Host ws01\n ProxyJump %r@%h:{lab.add_loopback_host('gate').port}")
+    assert gpudeck.host()["state"] == "online"

@@ -53,3 +53,9 @@ def test_its_failures_name_their_step(host, home, gpudeck, fault, state, step):
     fault(host)
     seen = gpudeck.host()
     assert (seen["state"], seen["step"]) == (state, step)
+
+
+def test_a_dead_jump_host_is_one_problem(lab, host, home, gpudeck):
+    lab.add_loopback_host("gate").stop()
+    home.hosts(**{name: {"address": "ws01", "jump": "gate", "system_ssh": True} for name in "ab"})
+    assert gpudeck.problems("check") == [("jump-host-failed", ["a", "b"])]

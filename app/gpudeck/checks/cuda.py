@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpudeck.model.finding import Cause, Finding, Severity
+from gpudeck.model.finding import Cause, Finding, Remedy, Severity
 from gpudeck.model.inspection import Framework, ImportState, Inspection
 from gpudeck.model.sample import Gpu
 from gpudeck.model.status import Node
@@ -14,6 +14,7 @@ from gpudeck.rules.cuda import Fit
 
 # Their wheels bring a CUDA runtime, so a toolkit matters to them only for building extensions.
 BUNDLE_THEIR_RUNTIME = ("torch", "jax")
+COMPUTE_THEMSELVES = ("torch", "jax", "tensorflow", "mxnet")
 
 
 def check_default_toolkit(node: Node) -> list[Finding]:
@@ -42,7 +43,7 @@ def check_job_cuda(node: Node, inspection: Inspection, gpus: Sequence[Gpu]) -> l
         if framework.cuda:
             findings += _check_fit(node, "framework", framework.title, framework.cuda, severity)
             findings += _check_architectures(node, framework, gpus, severity)
-    required = [each for each in frameworks if each.required]
+    required = [each for each in frameworks if each.required and each.name in COMPUTE_THEMSELVES]
     if required and not any(each.cuda for each in required):
         findings.append(_cpu_build(node, required[0]))
     if (toolkit := inspection.toolkit) and toolkit.version:
@@ -135,8 +136,8 @@ def _check_architectures(
 
 
 def _cpu_build(node: Node, framework: Framework) -> Finding:
-    # Only PyTorch says so itself. The others may be CUDA builds that were not installed by pip.
-    certain = framework.name == "torch"
+    # One that does not say so itself may be a CUDA build that was not installed by pip.
+    certain = framework.name == "torch" or framework.cpu_only
     return Finding(
         code="framework-without-cuda",
         cause=Cause.NO_GPU_VISIBLE,
@@ -147,4 +148,5 @@ def _cpu_build(node: Node, framework: Framework) -> Finding:
         f"{'is built without CUDA' if certain else 'shows no sign of CUDA support'}.",
         evidence={"framework": framework.name, "version": framework.version},
         fix="Install a CUDA build, or set the profile's GPUs to 0 to train on the CPU.",
+        remedy=Remedy(f"Use the CPU on {node.name}", {("host", node.name, "gpus"): 0}),
     )

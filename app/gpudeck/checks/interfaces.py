@@ -50,7 +50,7 @@ def wrong_interface(
     remedy, fix = None, f"Connect {node.name} to the other hosts' network, or name its interface."
     if better:
         label = f"Use {better.interface.name} on {node.name}"
-        remedy = Remedy(label, node.name, "interface", better.interface.name)
+        remedy = Remedy(label, {("host", node.name, "interface"): better.interface.name})
         fix = f'{label}, or set the interface to "auto".'
     return Finding(
         code=code,
@@ -69,6 +69,9 @@ def check_interface_variable(node: Node, name: str, value: str, peers: list[Node
     """Check a variable with which the user overrules the launcher's choice."""
     if name == "NCCL_SOCKET_IFNAME":
         picked: list[Interface | None] = list(networks.nccl_picks(value, node.facts)[:1]) or [None]
+    elif name == "DMLC_INTERFACE":  # ps-lite takes the first with an address that starts so.
+        matches = (i for i in node.facts.interfaces if i.name.startswith(value) and i.addresses)
+        picked = [next(matches, None)]
     else:
         picked = [node.facts.interface(each) for each in value.split(",")]
     if not all(each and each.up and each.addresses for each in picked):
@@ -101,6 +104,13 @@ def _may_lead_to(peers: list[Node], interface: Interface) -> bool:
 
 
 def check_hostname(node: Node, severity: Severity) -> list[Finding]:
+    """It is an error only for Horovod over Gloo, which ignores its interface for some links."""
+    effect = (
+        "Horovod over Gloo gives that address to its peers, whatever interface it is told to use."
+        if severity is Severity.ERROR
+        else "Multi-node jobs started by hand can hang on that. Those launched from here are given "
+        "an interface."
+    )
     facts = node.facts
     outward = {link.address.ip for link in networks.outward_links(facts)}
     address = next(iter(facts.hostname_addresses), None)
@@ -114,8 +124,7 @@ def check_hostname(node: Node, severity: Severity) -> list[Finding]:
             severity=severity,
             hosts=(node.name,),
             title="Name resolves to loopback",
-            message=f"{node.name} resolves its own name to {address}. Multi-node jobs started by "
-            "hand can hang on that. Those launched from here are given an interface, and do not.",
+            message=f"{node.name} resolves its own name to {address}. {effect}",
             evidence={"hostname": facts.hostname, "address": str(address)},
             fix=f"In /etc/hosts, give {facts.hostname} "
             f"{link.address.ip if link else 'its network address'} in place of {address}.",

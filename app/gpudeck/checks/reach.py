@@ -1,21 +1,42 @@
-"""What the connections between a job's hosts showed, and whether its port is free."""
+"""What the connections between a job's hosts showed, and whether its ports and names are right."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from ipaddress import IPv4Network
+from statistics import mode
+from typing import NamedTuple
 
 from gpudeck.checks.interfaces import wrong_interface
-from gpudeck.model.finding import Cause, Finding, Severity
-from gpudeck.model.plan import Endpoint
+from gpudeck.checks.variables import replace_variable
+from gpudeck.model.finding import Cause, Finding, Remedy, Severity
+from gpudeck.model.inspection import Inspection
+from gpudeck.model.plan import Endpoint, HostPlan
+from gpudeck.model.profile import Job
 from gpudeck.model.status import Node
 from gpudeck.model.wording import listed
-from gpudeck.rules.networks import Link
+from gpudeck.rules.networks import Link, is_one_machine, outward_links
+from gpudeck.rules.variables import ADDRESS_VARIABLES, PORT_VARIABLES, name_for, own_setting
+
+ALLOWED_PORTS = range(1024, 65536)
+
+
+class FailedCall(NamedTuple):
+    caller: str
+    port: int
+    reason: str
 
 
 def check_reach(
-    node: Node, endpoint: Endpoint, failures: Mapping[str, str], better: Link | None, needed: bool
+    node: Node,
+    endpoint: Endpoint,
+    job_ports: Sequence[int],
+    calls: Sequence[FailedCall],
+    better: Link | None,
+    needed: bool,
 ) -> list[Finding]:
-    """`failures` holds, for each peer that could not connect to this host, the reason."""
+    """`calls` went to a random port of this host, and to the job's own."""
+    failures = {call.caller: call.reason for call in calls if call.port not in job_ports}
     if not failures:
-        return []
+        return [_port_blocked(node, calls)] if calls and needed else []
     callers = listed(failures)
     if needed and better and better.address != endpoint.address:
         message = (
@@ -43,18 +64,103 @@ def check_reach(
     ]
 
 
-def check_port(leader: Node, port: int) -> list[Finding]:
-    if port not in leader.facts.ports_in_use:
+def _port_blocked(node: Node, calls: Sequence[FailedCall]) -> Finding:
+    port, callers = calls[0].port, listed(dict.fromkeys(call.caller for call in calls))
+    return Finding(
+        code="port-blocked",
+        cause=Cause.PEER_UNREACHABLE,
+        severity=Severity.ERROR,
+        hosts=(node.name,),
+        title=f"Port {port} is blocked",
+        message=f"{callers} can reach {node.name}, but not on the job's port, {port}.",
+        evidence={f"from {call.caller}": call.reason for call in calls},
+        fix=f"Open that port in {node.name}'s firewall, or give the profile another.",
+    )
+
+
+def check_ports(job: Job, node: Node, ports: Sequence[int]) -> list[Finding]:
+    host, variable = node.name, name_for(job, PORT_VARIABLES)
+    port = next((p for p in ports if p not in ALLOWED_PORTS or p in node.facts.ports_in_use), None)
+    if port is None:
         return []
+    remedy, fix = Remedy("Pick a free port", {("port",): "auto"}), 'Set the port to "auto".'
+    if own_setting(job, PORT_VARIABLES):
+        fix = f"Remove {variable}. A free port is then picked."
+        remedy = replace_variable(job, job.host_names[0], variable) or remedy
+    why = "is sshd's" if port == 22 else "is outside 1024 to 65535, the range that a job may use"
     return [
         Finding(
-            code="port-in-use",
+            code="port-in-use" if port in ALLOWED_PORTS else "port-not-allowed",
             cause=Cause.PORT_IN_USE,
             severity=Severity.ERROR,
-            hosts=(leader.name,),
-            title=f"{port} is in use",
-            message=f"Port {port} is in use on {leader.name}, which leads the job.",
+            hosts=(host,),
+            title=f"{port} is in use" if port in ALLOWED_PORTS else f"{port} is not allowed",
+            message=f"The job would listen on port {port} of {host}, which "
+            f"{'is in use' if port in ALLOWED_PORTS else why}.",
             evidence={"port": port},
-            fix='Set the port to "auto".',
+            fix=fix,
+            remedy=remedy,
         )
+    ]
+
+
+def check_leader_address(
+    job: Job, node: Node, leader: Node, inspection: Inspection | None
+) -> list[Finding]:
+    """Check an address or name that the user gives in place of the planned one."""
+    variable, given = name_for(job, ADDRESS_VARIABLES), own_setting(job, ADDRESS_VARIABLES)
+    if given is None or inspection is None or given not in inspection.resolved:
+        return []
+    addresses, is_beside = inspection.resolved[given], is_one_machine([node.facts, leader.facts])
+    reachable = {link.address.ip for link in outward_links(leader.facts)}
+    is_alone = len(job.hosts) == 1 or (is_beside and node is not leader)
+    if addresses and (addresses[0] in reachable or (addresses[0].is_loopback and is_alone)):
+        return []
+    if (
+        addresses
+        and addresses[0].is_loopback
+        and node is leader
+        and job.profile.launcher != "mxnet"
+    ):
+        return []  # PyTorch's store listens on every address, whichever it is given.
+    leads_to = f"leads to {addresses[0]}" if addresses else "does not resolve"
+    return [
+        Finding(
+            code="leader-address",
+            cause=Cause.HOSTNAME_RESOLUTION,
+            severity=Severity.ERROR,
+            hosts=(node.name,),
+            title=f"Wrong {variable}",
+            message=f"On {node.name}, {variable}={given} {leads_to}. It must be an address of "
+            f"{leader.name} that the other hosts can reach.",
+            evidence={leader.name: sorted(map(str, reachable))},
+            fix=f"Remove {variable}. The right address is then given to every host.",
+            remedy=replace_variable(job, leader.name, variable),
+        )
+    ]
+
+
+def check_mtu(nodes: Mapping[str, Node], hosts: Sequence[HostPlan]) -> list[Finding]:
+    """Between subnets a router sorts that out. Within one, large frames just vanish."""
+    by_subnet: dict[IPv4Network, dict[str, int]] = {}
+    for host in hosts:
+        endpoint = host.placement.endpoint
+        interface = nodes[host.host].facts.interface(endpoint.interface) if endpoint else None
+        if endpoint and endpoint.address and interface and interface.mtu:
+            by_subnet.setdefault(endpoint.address.network, {})[host.host] = interface.mtu
+    return [
+        Finding(
+            code="mtu-differs",
+            cause=Cause.WRONG_INTERFACE,
+            severity=Severity.WARNING,
+            hosts=tuple(host for host, mtu in mtus.items() if mtu != mode(mtus.values())),
+            title="MTU differs",
+            message=f"The hosts' MTUs on {subnet} differ: "
+            f"{listed(f'{mtu} on {host}' for host, mtu in mtus.items())}. "
+            "Large packets can be lost.",
+            evidence=mtus,
+            fix="Give them one MTU, with `sudo ip link set NAME mtu N`.",
+        )
+        for subnet, mtus in by_subnet.items()
+        if len(set(mtus.values())) > 1
     ]

@@ -1,14 +1,19 @@
 """Versions that differ between hosts: information, unless the difference breaks a job."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from gpudeck.model.command import Command
 from gpudeck.model.finding import Cause, Finding, Severity
-from gpudeck.model.inspection import FRAMEWORK_TITLES, Inspection
+from gpudeck.model.inspection import Framework, Inspection
 from gpudeck.model.status import Node
 from gpudeck.model.version import parse_version
 from gpudeck.model.wording import listed
 
 Versions = Mapping[str, str | None]
+HARMLESS = "That alone breaks nothing."
+_NIGHTLY = re.compile(r"\d(?:a|b|rc|\.dev)\d")
 
 
 def check_driver_skew(nodes: Sequence[Node]) -> list[Finding]:
@@ -22,22 +27,70 @@ def check_toolkit_skew(nodes: Sequence[Node]) -> list[Finding]:
 
 def check_framework_skew(inspections: Mapping[str, Inspection], on_gpus: bool) -> list[Finding]:
     """For the hosts of a job whose ranks talk to each other."""
+    by_package: dict[str, dict[str, Framework]] = {}
+    for host, inspection in inspections.items():
+        for framework in (each for each in inspection.frameworks if each.required):
+            by_package.setdefault(framework.package, {})[host] = framework
     findings = []
-    for name, title in FRAMEWORK_TITLES.items():
-        builds = {
-            host: framework
-            for host, inspection in inspections.items()
-            for framework in inspection.frameworks
-            if framework.name == name and framework.required
-        }
-        versions = {host: build.version for host, build in builds.items()}
+    for builds in by_package.values():
+        label, versions = (
+            next(iter(builds.values())).label,
+            {h: b.version for h, b in builds.items()},
+        )
         risk = "Different releases may not understand each other's rendezvous and messages."
-        findings += _skew("framework", title, versions, (Severity.WARNING, risk))
+        released = _skew("framework", label, versions, (Severity.WARNING, risk))
+        is_minor = not any(finding.is_problem for finding in released)
+        exact = _check_builds(label, builds, "horovod" in by_package) if is_minor else []
+        findings += exact if any(f.is_problem for f in exact) or not released else released
         if on_gpus:
             risk = "NCCL needs the same release on every rank."
             nccl = {host: build.nccl for host, build in builds.items()}
             findings += _skew("nccl", "NCCL", nccl, (Severity.ERROR, risk))
     return findings
+
+
+def check_file_skew(
+    inspections: Mapping[str, Inspection], command: Command, connects: bool
+) -> list[Finding]:
+    """Ranks that run different code are seldom meant to. Separate commands may well be."""
+    commits = {host: each.commit for host, each in inspections.items()}
+    scripts = {
+        host: each.script.digest if each.script else None for host, each in inspections.items()
+    }
+    found = _skew("commit", "Checkout", commits) or _skew("script", f"{command.script}", scripts)
+    return [
+        replace(
+            finding,
+            severity=Severity.WARNING,
+            message=finding.message.replace(HARMLESS, "The ranks would run different code."),
+            fix="Bring the hosts to one state, or let the profile copy the working folder.",
+        )
+        if connects
+        else finding
+        for finding in found
+    ]
+
+
+def _check_builds(label: str, builds: Mapping[str, Framework], has_horovod: bool) -> list[Finding]:
+    """Nightlies of one release differ inside, and Horovod's extension fits only one build."""
+    exact = {
+        host: " ".join((each.build, *each.wheel_tags[:1])) if each.build else None
+        for host, each in builds.items()
+    }
+    nightlies = {each.build for each in builds.values() if _NIGHTLY.search(each.build or "")}
+    is_risky = has_horovod or len(nightlies) > 1
+    risk = "Such builds are not made to work together."
+    return [
+        replace(
+            finding,
+            severity=Severity.WARNING,
+            message=finding.message.replace(HARMLESS, risk),
+            fix=f"Install the same build of {label} on every host.",
+        )
+        if is_risky
+        else finding
+        for finding in _skew("build", f"{label} build", exact)
+    ]
 
 
 def _skew(
@@ -51,7 +104,7 @@ def _skew(
     if len(hosts_with) < 2:
         return []
     usual = max(hosts_with, key=lambda version: len(hosts_with[version]))
-    severity, risk, fix = Severity.INFO, "That alone breaks nothing.", "Nothing to do."
+    severity, risk, fix = Severity.INFO, HARMLESS, "Nothing to do."
     if across_releases and len({parse_version(version)[:2] for version in hosts_with}) > 1:
         (severity, risk), fix = across_releases, f"Use a build with {what} {usual} on every host."
     spread = "; ".join(f"{version} on {listed(hosts)}" for version, hosts in hosts_with.items())

@@ -1,15 +1,12 @@
-"""Whether a job's environment activates, and its programs, frameworks and files are there."""
+"""Whether a job's environment activates, and its programs and files are there."""
 
 import re
 from functools import partial
-from pathlib import PurePosixPath
 
 from gpudeck.model.command import Command
 from gpudeck.model.finding import Cause, Finding, Severity
-from gpudeck.model.inspection import Framework, ImportState, Inspection
-from gpudeck.model.profile import Job
+from gpudeck.model.inspection import ImportState, Inspection
 
-_LAUNCH_PROGRAMS = ("torchrun", "torch.distributed.run", "torch.distributed.launch", "mpirun")
 _UNEXPANDED = re.compile(r"(?:\S*=)?(~|\$\w+|\$\{\w+\})/")
 _missing = partial(Finding, cause=Cause.MISSING_MODULE_OR_FILE, severity=Severity.ERROR)
 
@@ -46,30 +43,7 @@ def check_environment(host: str, inspection: Inspection) -> list[Finding]:
         )
         for program, fault in inspection.broken_programs.items()
     )
-    broken = [f for f in inspection.frameworks if f.required and f.state is not ImportState.OK]
-    return programs + [_import_failure(host, framework) for framework in broken]
-
-
-def _import_failure(host: str, framework: Framework) -> Finding:
-    error = framework.error or ""
-    cause = Cause.BINARY_INCOMPATIBLE
-    if "No module named" in error:
-        cause = Cause.MISSING_MODULE_OR_FILE
-    elif "cannot open shared object file" in error:
-        cause = Cause.MISSING_LIBRARY
-    slow = framework.state is ImportState.TIMEOUT
-    absent = framework.state is ImportState.ABSENT
-    return Finding(
-        code=f"import-{framework.state}",
-        cause=Cause.UNKNOWN if slow else cause,
-        severity=Severity.UNKNOWN if slow else Severity.ERROR,
-        hosts=(host,),
-        title=f"No {framework.title}" if absent else f"{framework.title} does not import",
-        message=f"`import {framework.name}` does not work on {host}: {error}",
-        evidence={"error": error},
-        fix=f"{'Install' if absent else 'Repair'} {framework.title} in the job's environment on "
-        f"{host}, or choose another environment.",
-    )
+    return programs
 
 
 def check_files(host: str, inspection: Inspection, command: Command) -> list[Finding]:
@@ -109,24 +83,17 @@ def check_files(host: str, inspection: Inspection, command: Command) -> list[Fin
     return findings
 
 
-def check_single_launch(job: Job) -> list[Finding]:
-    command = job.command
-    inner = command.module or PurePosixPath(command.argv[0]).name
-    if job.profile.launcher == "command" or inner not in _LAUNCH_PROGRAMS:
-        return []
-    return [
-        Finding(
-            code="launcher-in-command",
-            cause=Cause.MISSING_LAUNCH_ENV,
-            severity=Severity.ERROR,
-            hosts=job.host_names,
-            title="Launched twice",
-            message=f"The command starts with {inner}, so every worker would start more workers.",
-            fix="Give the command of one process, such as `python train.py`.",
-        )
-    ]
+def copy_failed(host: str, reason: str) -> Finding:
+    return _missing(
+        code="copy-failed",
+        hosts=(host,),
+        title="Cannot copy",
+        message=f"The working folder cannot be copied to {host}: {reason}",
+        fix="Check the folder to copy from, and that the host's working folder can be written.",
+    )
 
 
 def summarise_environment(inspection: Inspection) -> str:
     titles = [each.title for each in inspection.frameworks if each.state is ImportState.OK]
-    return ", ".join(titles) or (f"Python {inspection.python}" if inspection.python else "Ready")
+    python = [f"Python {inspection.python}"] if inspection.python else []
+    return ", ".join(dict.fromkeys(titles + python)) or "Ready"

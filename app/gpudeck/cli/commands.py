@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gpudeck.cli import host_commands
+from gpudeck.cli import host_commands, profile_commands
 from gpudeck.cli.flags import TIMEOUT_S, HostNames, Json, ProfileName, RunName, Timeout
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(host_commands.app, name="hosts")
+app.add_typer(profile_commands.profiles, name="profiles")
+app.add_typer(profile_commands.environments, name="environments")
 
 
 @app.callback(invoke_without_command=True)
@@ -63,19 +65,37 @@ def check(hosts: HostNames = None, timeout: Timeout = TIMEOUT_S, json: Json = Fa
 
 
 @app.command()
-def plan(profile: ProfileName, timeout: Timeout = TIMEOUT_S, json: Json = False) -> int:
+def plan(
+    profile: ProfileName,
+    script: Annotated[Path | None, Option(dir_okay=False, help="Save it as a bash script.")] = None,
+    timeout: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> int:
     """Show what would run where."""
     from gpudeck.cli import launch
 
-    return launch.plan(profile, timeout, json)
+    return launch.plan(profile, script, timeout, json)
 
 
 @app.command()
-def preflight(profile: ProfileName, timeout: Timeout = TIMEOUT_S, json: Json = False) -> int:
+def preflight(
+    profile: ProfileName,
+    rehearse: Annotated[bool, Option("--rehearse", help="Then try a real all-reduce.")] = False,
+    timeout: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> int:
     """Say whether a profile would run, and if not, why."""
     from gpudeck.cli import launch
 
-    return launch.preflight(profile, timeout, json)
+    return launch.preflight(profile, rehearse, timeout, json)
+
+
+@app.command()
+def copy(profile: ProfileName, timeout: Timeout = TIMEOUT_S, json: Json = False) -> int:
+    """Copy a profile's working folder to its hosts, as a launch would."""
+    from gpudeck.cli import launch
+
+    return launch.copy(profile, timeout, json)
 
 
 @app.command()
@@ -129,6 +149,21 @@ def metrics(
         runs.metrics_of_file(log, json)
     else:
         raise typer.BadParameter("give either RUN or --log FILE")
+
+
+@app.command()
+def explain(
+    run: Annotated[str | None, Argument(metavar="[RUN]")] = None,
+    log: Annotated[Path | None, Option(exists=True, dir_okay=False, help="Read this file.")] = None,
+    timeout: Timeout = TIMEOUT_S,
+    json: Json = False,
+) -> None:
+    """Say why a run failed, or what a log file shows."""
+    from gpudeck.cli import runs
+
+    if bool(run) == bool(log):
+        raise typer.BadParameter("give either RUN or --log FILE")
+    runs.show_causes(runs.causes_in_file(log) if log else runs.causes_of(run or "", timeout), json)
 
 
 @app.command()

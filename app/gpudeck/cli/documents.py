@@ -5,19 +5,27 @@ import math
 import time
 from typing import Any
 
-from gpudeck.model.finding import Finding
+from gpudeck.model.finding import Finding, errors_in
 from gpudeck.model.host import Host
 from gpudeck.model.plan import Plan
 from gpudeck.model.run import Point, Run
 from gpudeck.model.sample import Gpu
 from gpudeck.model.status import HostStatus
-from gpudeck.model.variables import fold
+from gpudeck.model.variables import fold, mask_text, mask_value
 
 Document = dict[str, Any]
 
 
 def print_json(**document: object) -> None:
     print(json.dumps(document, allow_nan=False), flush=True)
+
+
+def masked(keys: Document) -> Document:
+    """A profile's or an environment's keys, fit to show."""
+    shown = {key: mask_text(v) if isinstance(v, str) else v for key, v in keys.items()}
+    if "variables" in keys:
+        shown["variables"] = {name: mask_value(name, v) for name, v in keys["variables"].items()}
+    return shown
 
 
 def of_host(host: Host) -> Document:
@@ -59,6 +67,8 @@ def of_processes(plan: Plan) -> list[Document]:
             "role": shown.role,
             "argv": shown.argv,
             "variables": fold(shown.assignments),
+            "cores": shown.cores,
+            "mpi_rank": shown.mpi_rank,
             "workdir": shown.workdir,
             "activation": shown.activation.model_dump(),
         }
@@ -77,6 +87,8 @@ def of_run(run: Run) -> Document:
         "hosts": run.hosts,
         "started": run.started,
         "ended": run.ended,
+        "findings": [of_finding(each) for each in run.findings],
+        "overridden": [each.code for each in errors_in(run.findings)],
     }
 
 

@@ -2,17 +2,20 @@
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gpudeck.cli import documents
 from gpudeck.cli.session import UsageError, open_deck
-from gpudeck.cli.text import print_table
+from gpudeck.cli.text import print_findings, print_table
+from gpudeck.logs.diagnosis import diagnose
 from gpudeck.logs.points import parse_point
 from gpudeck.logs.records import plain_lines
-from gpudeck.model.run import Point, Run
+from gpudeck.model.finding import Finding
+from gpudeck.model.run import LogLine, Point, Run
 from gpudeck.model.wording import figure
 from gpudeck.services.deck import Deck
+from gpudeck.services.explaining import explain
 from gpudeck.services.figures import FigureReader
 
 
@@ -72,12 +75,35 @@ def metrics_of_run(reference: str, timeout_s: float, as_json: bool) -> None:
 
 
 def metrics_of_file(path: Path, as_json: bool) -> None:
+    _print_points(list(filter(None, map(parse_point, _lines_of(path)))), as_json, "as printed")
+
+
+def causes_of(reference: str, timeout_s: float) -> list[Finding]:
+    with open_deck() as deck:
+        deck.jobs.catch_up([deck.jobs.get(reference)], timeout_s)
+        _warn_if_out_of_date(run := deck.jobs.get(reference))
+        return explain(deck.jobs.store, run)
+
+
+def causes_in_file(path: Path) -> list[Finding]:
+    return diagnose(LogLine(0, "", 0, text) for text in _lines_of(path))
+
+
+def show_causes(findings: list[Finding], as_json: bool) -> None:
+    if as_json:
+        documents.print_json(findings=[documents.of_finding(each) for each in findings])
+    elif findings:
+        print_findings(findings)
+    else:
+        print("No known failure shows in it.")
+
+
+def _lines_of(path: Path) -> Iterator[str]:
     try:
         with path.open("rb") as stream:
-            points = list(filter(None, map(parse_point, plain_lines(stream))))
+            yield from plain_lines(stream)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    _print_points(points, as_json, "as printed")
 
 
 def stop(reference: str, timeout_s: float, as_json: bool) -> int:

@@ -82,6 +82,8 @@ class AnsibleInventory:
                 keys["python"] = value
             elif name in ("common_args", "extra_args") and (jump := _JUMP.search(value)):
                 keys["jump"] = None if "{{" in value else jump[1]
+            elif name in ("common_args", "extra_args") and "proxycommand" in value.lower():
+                self._listing.note("A ProxyCommand was left out. Copy it to your SSH config.")
             elif name == "connection":
                 keys["local"] = value == "local" or None
         return keys

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import yaml
 
 from gpudeck.inventory.ansible import AnsibleInventory, Variables
-from gpudeck.inventory.listing import MOST_ROWS, TOO_MANY, BadList, Listing, Source
+from gpudeck.inventory.listing import MOST_HOSTS, MOST_ROWS, TOO_MANY, BadList, Listing, Source
+
+DEEPEST = 100
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read_ansible_yaml(source: Source, listing: Listing) -> None:
@@ -13,7 +16,8 @@ def read_ansible_yaml(source: Source, listing: Listing) -> None:
         raise BadList((0, f"It has more than {MOST_ROWS:,} lines."))
     reader = _Reader(listing)
     try:
-        for name, node in reader.entries(yaml.compose(source.text, yaml.SafeLoader)):
+        _check_shape(source.text)
+        for name, node in reader.entries(yaml.compose(source.text, _LOADER)):
             reader.read_group(name.value, node)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
@@ -23,6 +27,24 @@ def read_ansible_yaml(source: Source, listing: Listing) -> None:
     except RecursionError:
         raise BadList((0, "Its groups are nested too deeply, or contain themselves.")) from None
     reader.inventory.finish()
+
+
+def _check_shape(text: str) -> None:
+    """Refuse what is huge without building it, and what is so deep that libyaml would crash."""
+    under_hosts: list[bool] = []
+    names, last = set(), ""
+    for event in yaml.parse(text, _LOADER):
+        if isinstance(event, yaml.CollectionStartEvent):
+            under_hosts.append(last == "hosts")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            under_hosts.pop()
+        last = getattr(event, "value", "")
+        if last and under_hosts[-1:] == [True] and last not in ("null", "~", "<<"):
+            names.add(last)
+        if len(under_hosts) > DEEPEST:
+            raise RecursionError
+        if len(names) > MOST_HOSTS:
+            raise BadList((0, TOO_MANY))
 
 
 class _Reader:

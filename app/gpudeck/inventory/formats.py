@@ -1,5 +1,6 @@
 """The formats, and how each is told from its content. A new one is a reader and a row here."""
 
+import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from gpudeck.inventory.sheet import find_header, read_sheet
 from gpudeck.inventory.ssh_hosts import read_ssh_config
 from gpudeck.inventory.text import content_lines
 
+SNIFFED = 500_000
+_OPTIONS = ("hostname", "user", "port", "identit", "proxy", "forward", "serveralive", "stricthost")
+
 
 class Format(NamedTuple):
     title: str
@@ -20,38 +24,43 @@ class Format(NamedTuple):
     read: Callable[[Source, Listing], None]
 
 
-def _has_line(pattern: str) -> Callable[[str], object]:
-    return re.compile(rf"^[ \t]*(?:{pattern})", re.IGNORECASE | re.MULTILINE).search
+def _lines(text: str) -> list[str]:
+    return [line for _, line in content_lines(text[:SNIFFED])]
+
+
+def _is_platoonrc(text: str) -> bool:
+    """An Ansible group may be called `devices` too."""
+    return any(
+        section.lower() in ("[platoon]", "[devices]")
+        and re.match(r"[\w.-]+\s*(=|:\s*(\D|$))", below)
+        for section, below in itertools.pairwise(_lines(text))
+    )
+
+
+def _is_yaml(text: str) -> bool:
+    start = text[:SNIFFED]
+    pattern = r"(?m)^[ \t]+(?:hosts|children):|^[\w-]+:[ \t]*\{"
+    return bool(re.match(r'\s*\{\s*"', start) or re.search(pattern, start))
 
 
 def _is_ssh_config(text: str) -> bool:
-    """A table may start with "Host Name" or "Host<tab>User"."""
-    header = find_header(text)
-    if header and len(header.columns) > 1:
+    """A table may start with "Host IP" too, but its rows do not start with options."""
+    if (header := find_header(text)) and len(header.columns) > 1:
         return False
-    keyword = r"(?:host|match|include)[ \t=]+(?!(?:name|list|inventory)\b)"
-    return bool(_has_line(keyword + r"[^\s,;|][^,;|#\n]*(?:#|$)")(text))
+    words = [re.split(r"[\s=]+", line.lower(), maxsplit=1) for line in _lines(text)]
+    keys = [first for first, *value in words if value and value[0][:1] not in ",;|"]
+    blocks = sum(key in ("host", "match", "include") for key in keys)
+    return blocks > 0 and (blocks == len(words) or any(key.startswith(_OPTIONS) for key in keys))
 
 
 def _is_ini(text: str) -> bool:
-    return any(SECTION.fullmatch(line) or " ansible_" in line for _, line in content_lines(text))
+    return any(SECTION.fullmatch(line) or re.search(r"\sansible_", line) for line in _lines(text))
 
 
 # The first that fits is taken.
 FORMATS = {
-    "platoon": Format(
-        ".platoonrc",
-        _has_line(r"\[(?:platoon|devices)\]\s*(?:[#;].*\s*)*[\w.-]+[ \t]*(?:=|:[ \t]*[a-z\n])"),
-        read_platoonrc,
-    ),
-    "ansible-yaml": Format(
-        "Ansible YAML",
-        lambda text: (
-            re.match(r"\s*\{\s*\"", text)
-            or re.search(r"(?m)^[ \t]+(?:hosts|children):|^[\w-]+:[ \t]*\{", text)
-        ),
-        read_ansible_yaml,
-    ),
+    "platoon": Format(".platoonrc", _is_platoonrc, read_platoonrc),
+    "ansible-yaml": Format("Ansible YAML", _is_yaml, read_ansible_yaml),
     "ssh-config": Format("SSH config", _is_ssh_config, read_ssh_config),
     "csv": Format("Table", find_header, read_sheet),
     "ansible-ini": Format("Ansible INI", _is_ini, read_ansible_ini),

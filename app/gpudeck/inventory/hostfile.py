@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 from gpudeck.inventory.addresses import ip_address, named_by_address, parse_place
-from gpudeck.inventory.listing import Listing, Source, whole_number
+from gpudeck.inventory.listing import TOO_MANY, BadList, Listing, Source, whole_number
 from gpudeck.inventory.text import content_lines
 
 MOST_LIKELY_SLOTS = 192
+LONGEST_LINE = 500_000
+_HOSTLIKE = re.compile(r"[\d.@\[]")
 _KEYS = {
     "slots": "slots", "cpu": "slots", "count": "slots", "port": "port", "user": "user",
     "username": "user",
@@ -20,12 +22,15 @@ _BULLET = re.compile(r"^(?:[-*•$]|\d{1,5}[.)])\s+")
 def read_hostfile(source: Source, listing: Listing) -> None:
     lines = [(n, line.partition("#")[0].strip()) for n, line in content_lines(source.text)]
     for number, line in lines:
+        if len(line) > LONGEST_LINE:
+            raise BadList((number, TOO_MANY))
         words = _WORD.findall("=".join(map(str.strip, _BULLET.sub("", line).split("="))))
         try:
             if len(words) > 1 and words[0] == "ssh":
                 _add(listing, number, *_ssh_command(words[1:]), is_ssh=True)
-            elif _is_prose(line, words, is_alone=len(lines) == 1):
-                if listing.rows or _is_table_row(line):
+            elif _is_prose(line, words, [text for n, text in lines[:4] if n != number]):
+                names_hosts = sum(bool(re.search(r"[a-z]\d", word)) for word in words) > 1
+                if listing.rows or names_hosts or _is_table_row(line):
                     raise ValueError(
                         f"'{line}' is not a list of hosts. Give a table a header row, such as "
                         "name,address,user. Put # in front of other text."
@@ -37,25 +42,34 @@ def read_hostfile(source: Source, listing: Listing) -> None:
             listing.fault(number, str(error))
 
 
-def _is_prose(line: str, words: list[str], is_alone: bool) -> bool:
-    """Several words are hosts if all look like it. A title or a table's row must not become any."""
+def _is_prose(line: str, words: list[str], others: list[str]) -> bool:
+    """Several words are hosts if all look like it. A title or a table's row must not become any.
+
+    `others` are a few of the list's other lines.
+    """
     names = [word for word in words if "=" not in word]
     if line.endswith(":") and not ip_address(line):
         return True
     if len(names) < 2 or _is_pair(names) or (len(names) == 2 and names[1].isdigit()):
         return False
-    if any(map(str.isdigit, names)) or len({bool(ip_address(name)) for name in names}) > 1:
+    if any(map(str.isdigit, names)) or len(set(map(_is_address, names))) > 1:
         return not _is_hosts_entry(line, names)
-    looks = {bool(re.search(r"[\d.@\[]", name)) for name in names}
-    return not (looks == {True} or is_alone or (looks == {False} and _is_table_row(line)))
+    looks = {bool(_HOSTLIKE.search(name)) for name in names}
+    if not others or looks == {True}:
+        return bool(others) and "\t" in line and len({name[:2] for name in names}) > 1
+    return not (looks == {False} and _is_table_row(line) and not any(map(_HOSTLIKE.search, others)))
 
 
 def _is_table_row(line: str) -> bool:
     return bool(re.search(r"[,;\t]\s*[^\s,;]", line))
 
 
+def _is_address(word: str) -> bool:
+    return bool(ip_address(word) or ip_address(word.rpartition("@")[2].partition(":")[0]))
+
+
 def _is_pair(names: list[str]) -> bool:
-    return len(names) == 2 and bool(ip_address(names[0])) != bool(ip_address(names[1]))
+    return len(names) == 2 and _is_address(names[0]) != _is_address(names[1])
 
 
 def _is_hosts_entry(line: str, names: list[str]) -> bool:
@@ -75,17 +89,19 @@ def _read_words(listing: Listing, line: int, words: list[str]) -> None:
             listing.note(f"{key}= was left out.")
     if len(names) == 2 and names[1].isdigit():
         names = [f"{names[0]}:{names[1]}"]
-    addresses = [name for name in names if ip_address(name)]
+    addresses = [name for name in names if _is_address(name)]
     if 0 < len(addresses) < len(names):
-        address = ip_address(addresses[0])
+        (address,), user, port = parse_place(addresses[0])
         name = next(name for name in names if name not in addresses)
-        if address and (name.startswith(("localhost", "ip6-")) or str(address) == "127.0.1.1"):
+        if name.startswith(("localhost", "ip6-")) or address == "127.0.1.1":
             listing.note("This computer's own entries were left out.")
         else:
-            listing.add(line, {"name": name, "address": addresses[0], **keys})
+            listing.add(
+                line, {"name": name, "address": address, "user": user, "port": port, **keys}
+            )
         return
     for name in names:
-        _add(listing, line, name, keys, is_ssh="slots" in keys or "@" in name or "://" in name)
+        _add(listing, line, name, keys, is_ssh="slots" in keys or "://" in name)
 
 
 def _ssh_command(words: list[str]) -> tuple[str, dict[str, Any]]:
@@ -109,19 +125,21 @@ def _add(listing: Listing, line: int, text: str, keys: dict[str, Any], is_ssh: b
     place = parse_place(text)
     keys = {"user": place.user, **keys}
     if place.number is not None:
-        keys["port" if is_ssh else _meaning_of(place.number, listing)] = place.number
+        keys["port" if is_ssh else _meaning_of(place.number, bool(place.user), listing)] = (
+            place.number
+        )
     for host in place.hosts:
         listing.add(line, {**named_by_address(host), **keys}, by_address=True)
 
 
-def _meaning_of(number: int | str, listing: Listing) -> str:
+def _meaning_of(number: int | str, has_user: bool, listing: Listing) -> str:
     """MXNet writes host:port, and MPICH host:slots."""
     if not isinstance(number, int):
         raise ValueError(f"After the colon there must be a number, not '{number}'.")
     listing.saw_colon = True
     if listing.colon:
         return listing.colon
-    is_port = number == 22 or number > MOST_LIKELY_SLOTS
+    is_port = has_user or number == 22 or number > MOST_LIKELY_SLOTS
     taken = "an SSH port, as in MXNet" if is_port else "a slot count, as in MPICH"
     if not any(taken in note for note in listing.notes):
         listing.note(f"The number in host:{number} was taken for {taken}.")

@@ -7,6 +7,11 @@ import re
 from gpudeck.inventory.listing import MOST_HOSTS, TOO_MANY
 
 LONGEST_PATTERN = 20_000
+# 10.0.0.1-20 and ws01-ws12.
+_SPELLED_OUT = re.compile(
+    r"(?:(?P<ip>(?:\d{1,3}\.){3})|(?P<name>[a-zA-Z]{2,30}))"
+    r"(?P<first>\d{1,6})-(?(name)(?P=name))(?P<last>\d{1,6})"
+)
 _GROUP = re.compile(r"\[([^\[\]]*)\]|\{([^{}]*)\}")
 _SPAN = re.compile(r"(\d{1,18}|[a-zA-Z])(?:[-–:]|\.\.)(\d{1,18}|[a-zA-Z])(?:(?::|\.\.)(\d{1,9}))?")
 
@@ -15,6 +20,9 @@ def expand(pattern: str) -> list[str]:
     """Raise `ValueError` for a faulty range, and for a huge one before it is built."""
     if len(pattern) > LONGEST_PATTERN:
         raise ValueError("This is too long for a host's name.")
+    if spelled := _SPELLED_OUT.fullmatch(pattern):
+        start, first, last = spelled["ip"] or spelled["name"], spelled["first"], spelled["last"]
+        pattern = f"{start}[{first}-{last}]" if int(first) < int(last) else pattern
     parts: list[list[str]] = []
     position = 0
     for group in _GROUP.finditer(pattern):

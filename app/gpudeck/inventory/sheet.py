@@ -16,15 +16,15 @@ HEADER_WITHIN_ROWS = 30
 # A "host" is the name where there is no name column, and else the address.
 _SYNONYMS = {
     "name": "name names alias label node nodes nodename machine machines machinename server "
-    "servers servername workstation workstations computer computername rechner",
+    "servers servername workstation workstations computer computername device rechner",
     "host": "host hosts hostname hostnames sshhost",
     "address": "address addr ip ipaddress ipaddr ipv4 ipv6 ipv4address ipv6address hostaddress "
-    "hostip fqdn dns dnsname ansiblehost adresse ipadresse",
+    "hostip fqdn dnsname lanip mgmtip managementip ansiblehost adresse ipadresse",
     "user": "user username login loginname account sshuser sshusername ansibleuser benutzer",
     "port": "port sshport portnumber ansibleport",
     "groups": "groups group groupname tags tag team teams cluster gruppe",
-    "identity": "identity identityfile key keyfile sshkey privatekey",
-    "jump": "jump jumphost proxyjump bastion gateway",
+    "identity": "identity identityfile keyfile sshkey privatekey",
+    "jump": "jump jumphost proxyjump bastion",
     "note": "note notes comment comments description remark remarks",
     "python": "python",
     "run_dir": "rundir",
@@ -38,6 +38,7 @@ _FLAGS = {
     **dict.fromkeys(("yes", "y", "true", "1", "x", "on"), True),
     **dict.fromkeys(("no", "n", "false", "0", "off"), False),
 }
+_TOTAL = re.compile(r"(?i)(grand )?(total|sum)\b:?[ \d]*(hosts)?")
 _EMPTY = ("-", "–", "—", "n/a", "#n/a", "null", "none")
 
 
@@ -50,7 +51,8 @@ class Header(NamedTuple):
     def columns(self) -> dict[str, int]:
         found: dict[str, int] = {}
         for position, cell in enumerate(self.cells):
-            if key := _KEYS.get(re.sub(r"\(.*|[\W_]", "", cell.casefold())):
+            key = _KEYS.get(re.sub(r"\(.*|[\W_]", "", cell.casefold()))
+            if key and not re.search(r"(?i)bmc|ipmi|\bilo|drac", cell):
                 found.setdefault(key, position)
         if "host" in found and not found.keys() >= {"name", "address"}:
             found["address" if "name" in found else "name"] = found["host"]
@@ -62,15 +64,17 @@ def find_header(text: str) -> Header | None:
     candidates = []
     for delimiter in ",;\t|":
         rows = list(itertools.islice(_rows(text[:65536], delimiter), HEADER_WITHIN_ROWS))
+        is_below_a_host = False
         for (line, cells), (_, below) in itertools.pairwise([*rows, (0, [])]):
             header, filled = Header(delimiter, line, cells), list(filter(None, cells))
             is_comment = re.match("[#;/].", filled[0])
             if is_comment and (len(header.columns) < 2 or len(below) != len(cells)):
                 continue
             if header.columns.keys() & {"name", "address"} and not filled[0].startswith("["):
-                candidates.append((len(header.columns), len(filled), header))
-            elif len(filled) == 1 and re.fullmatch(r"[\w.:@-]*\d[\w.:@-]*|\[.*", filled[0]):
-                break  # Below a host, "server" is one more host.
+                if len(filled) > 1 or not is_below_a_host:  # There, "server" is one more host.
+                    candidates.append((len(header.columns), len(filled), header))
+            elif len(filled) == 1 and re.fullmatch(r"[\w.:@-]*\w|\[.*", filled[0]):
+                is_below_a_host = True
     return max(candidates, key=lambda each: (*each[:2], each[2].line))[2] if candidates else None
 
 
@@ -79,22 +83,23 @@ def read_sheet(source: Source, listing: Listing) -> None:
     if header is None:
         raise BadList((0, "No header row was found. It needs a column such as name or address."))
     columns = header.columns
+    is_our_own = "system_ssh" in columns  # Then every cell means what it says.
+    if len(header.cells) == 1:
+        listing.note(f"Line {header.line} was taken for a header: {header.cells[0]}")
     if others := [c for n, c in enumerate(header.cells) if c and n not in columns.values()]:
         listing.note(f"These columns were left out: {listed(others)}.")
     for line, cells in _rows(source.text, header.delimiter, listing):
         if line <= header.line or cells == header.cells or not "".join(cells).strip("-:= "):
             continue
-        values = {key: _plain(cells[n]) for key, n in columns.items() if n < len(cells)}
+        values = {key: _plain(cells[n], is_our_own) for key, n in columns.items() if n < len(cells)}
         first = next(filter(None, cells))
-        if first.startswith("#") or re.fullmatch(
-            r"(?i)(grand )?(total|sum)\b:?[ \d]*(hosts)?", first
-        ):
+        if first.startswith("#") or (_TOTAL.fullmatch(first) and not is_our_own):
             listing.note(f"Line {line} was left out: {first}")
         elif any(cells[len(header.cells) :]):
             listing.fault(line, f"It has more cells than the header on line {header.line}.")
         else:
             try:
-                _add(listing, line, values)
+                _add(listing, line, values, is_our_own)
             except ValueError as error:
                 listing.fault(line, str(error))
 
@@ -121,20 +126,26 @@ def _never_closed(text: str, last_cell: str) -> bool:
     return "\n" in last_cell and text.endswith('"' + last_cell.replace('"', '""'))
 
 
-def _plain(cell: str) -> str:
+def _plain(cell: str, is_exact: bool) -> str:
     """Take off what keeps a spreadsheet from reading a cell as a formula or a number."""
     if cell.startswith("'") and FORMULA.match(cell[1:]):
         return cell[1:]
     if wrapped := re.fullmatch(r'="(.*)"', cell):
         return wrapped[1]
-    return "" if cell.lower() in _EMPTY else cell
+    return "" if cell.lower() in _EMPTY and not is_exact else cell
 
 
-def _add(listing: Listing, line: int, cells: dict[str, str]) -> None:
+def _add(listing: Listing, line: int, cells: dict[str, str], is_exact: bool) -> None:
     name, address = cells.pop("name", ""), cells.pop("address", "")
     if not name and not address:
         raise ValueError("It names no host.")
     keys = {key: _value(key, text) for key, text in cells.items() if text}
+    if is_exact:
+        listing.add(line, {"name": name, "address": address, **keys})
+        return
+    if "/" not in keys.get("python", "/"):  # A version, most likely.
+        listing.note("The Python column was left out where it is no path.")
+        del keys["python"]
     place = parse_place(re.sub(r"/\d{1,3}$", "", address) or name)
     keys = {"user": place.user, "port": place.number, **keys}
     if not (name and address):

@@ -19,6 +19,7 @@ _KEYS = {
     "hostname": "address", "user": "user", "port": "port", "identityfile": "identity",
     "proxyjump": "jump",
 }  # fmt: skip
+_END_OF_INCLUDE = "end of include"
 _FORGES = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org")
 
 
@@ -69,6 +70,8 @@ class _Config:
 
 
 def read_ssh_config(source: Source, listing: Listing) -> None:
+    if len(re.findall(r"(?im)^[ \t]*host[ \t=]", source.text)) > 2 * MOST_HOSTS:
+        raise BadList((0, TOO_MANY))
     config = _Config(_blocks(source, listing))
     if len(config.named) > MOST_HOSTS:
         raise BadList((0, TOO_MANY))
@@ -87,6 +90,11 @@ def read_ssh_config(source: Source, listing: Listing) -> None:
         else:
             if "proxycommand" in keys:
                 listing.note(f"{name} has a ProxyCommand. Copy that to your own SSH config.")
+            hop = keys.get("jump", "").rpartition(",")[2].rpartition("@")[2].partition(":")[0]
+            if hop in config.named and "identity" in config.keys(hop):
+                listing.note(
+                    f"The jump host {hop} has a key file. Copy its block to your SSH config."
+                )
             taken = {key: keys[key] for key in _KEYS.values() if key in keys}
             taken["port"] = whole_number(keys.get("port", ""))
             taken["jump"] = ("jump" in keys and config.spelled_out(keys["jump"])) or None
@@ -95,13 +103,18 @@ def read_ssh_config(source: Source, listing: Listing) -> None:
 
 def _blocks(source: Source, listing: Listing) -> list[_Block]:
     blocks = [_Block(0, 0, ["*"])]
+    outer: list[_Block] = []
     for line, key, values in _options(source, listing, {source.path}):
         if key in ("host", "match"):
             blocks.append(_Block(len(blocks), line, values if key == "host" else []))
             if key == "match" and not source.is_own_config:
                 listing.note("Match blocks were left out.")
-        else:
-            blocks[-1].options.setdefault(key, values[0])
+        elif key == "include":
+            outer.append(blocks[-1])
+        elif key == _END_OF_INCLUDE:
+            blocks.append(_Block(len(blocks), line, outer.pop().patterns))
+        elif blocks[-1].options.setdefault(key, values[0]) != values[0] and key == "identityfile":
+            listing.note("Of several IdentityFile lines, only the first was taken.")
     return blocks
 
 
@@ -129,7 +142,9 @@ def _options(
                 if path not in read:
                     read.add(path)
                     inner = Source(tidy(read_file(path)), source.path)
+                    yield number, key, []
                     yield from ((number, *each[1:]) for each in _options(inner, listing, read))
+                    yield number, _END_OF_INCLUDE, []
 
 
 def _included(folder: Path, patterns: list[str]) -> list[Path]:

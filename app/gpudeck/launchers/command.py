@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from gpudeck.launchers.launcher import Launcher, interface_variables, make_process
+from gpudeck.launchers.launcher import Launcher, interface_variables, make_worker
 from gpudeck.launchers.placement import Layout
-from gpudeck.model.plan import Process, Role
+from gpudeck.model.plan import Process
 
 
 def plan_command(layout: Layout, index: int) -> Iterator[Process]:
@@ -19,13 +19,7 @@ def plan_command(layout: Layout, index: int) -> Iterator[Process]:
             "GPUDECK_LEADER_ADDRESS": layout.leader_address,
             "GPUDECK_PORT": str(layout.port),
         }
-        yield make_process(layout, index, Role.WORKER, layout.job.command.argv, variables)
+        yield make_worker(layout, index, local_rank, variables)
 
 
-LAUNCHER = Launcher(
-    summary="As it is, on each host",
-    plan_host=plan_command,
-    python=lambda command: command.python,
-    process_per_gpu=False,
-    connects=False,
-)
+LAUNCHER = Launcher("As it is, on each host", plan_command, process_per_gpu=False, connects=False)

@@ -1,40 +1,110 @@
 """What every launcher is, and what they have in common."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from gpudeck.launchers.cores import cpu_list, split_evenly
 from gpudeck.launchers.placement import Layout
-from gpudeck.model.command import Command
+from gpudeck.model.command import Command, split_words
 from gpudeck.model.plan import Process, Role
+from gpudeck.model.profile import Profile
+from gpudeck.model.sample import Gpu
 from gpudeck.model.variables import Assignment, literal
 from gpudeck.rules.networks import nccl_setting
+
+# GPUDECK_CORES holds the cores of each local rank, with a slash after each.
+_PIN = 'exec taskset -c "$(echo "$GPUDECK_CORES" | cut -d/ -f$((LOCAL_RANK + 1)))" "$@"'
 
 
 @dataclass(frozen=True)
 class Launcher:
-    """`python` names the interpreter to inspect for a command, and `frameworks` what it must have.
+    """`frameworks` are those that it needs, whatever the script imports.
 
-    `connects` says that the ranks are known to talk to each other, so that they need a network.
+    With `runs_python`, the launcher is itself a module of the job's Python. `connects` says that
+    the ranks are known to talk to each other. `keys` are the profile's keys that only it reads.
     """
 
     summary: str
     plan_host: Callable[[Layout, int], Iterable[Process]]
-    python: Callable[[Command], str | None]
-    process_per_gpu: bool
-    connects: bool
     frameworks: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    runs_python: bool = False
+    connects: bool = True
+    process_per_gpu: bool = True
+    port_per_rank: bool = False
+    uses_mpi: Callable[[Profile, int], bool] = lambda profile, host_count: False
+    files: Callable[[Layout], Mapping[str, str]] = lambda layout: {}
+
+    def python(self, command: Command) -> str | None:
+        """Name the interpreter to inspect."""
+        if self.runs_python:
+            return python_of(command)
+        return None if command.hides else command.python
+
+
+def python_of(command: Command) -> str:
+    return command.python or "python"
+
+
+def extra_arguments(layout: Layout) -> tuple[str, ...]:
+    return split_words(layout.job.profile.launcher_args or "")
 
 
 def make_process(
-    layout: Layout, index: int, role: Role, argv: Iterable[str], variables: Mapping[str, str]
+    layout: Layout,
+    index: int,
+    role: Role,
+    argv: Iterable[str],
+    variables: Mapping[str, str],
+    gpus: Sequence[Gpu] | None = None,
 ) -> Process:
     """Put the user's variables after the launcher's, so that they win."""
-    part = layout.job.hosts[index]
-    ours = {"PYTHONUNBUFFERED": "1", **_gpu_variables(layout, index), **variables}
+    part, placement = layout.job.hosts[index], layout.placements[index]
+    visible = gpu_variables(layout, index, placement.gpus if gpus is None else gpus)
+    ours = {"PYTHONUNBUFFERED": "1", **visible, **variables}
     assignments = (Assignment(name, literal(value)) for name, value in ours.items())
     return Process(
         role, tuple(argv), part.workdir, part.activation, (*assignments, *part.assignments)
     )
+
+
+def make_worker(
+    layout: Layout,
+    index: int,
+    local_rank: int,
+    variables: Mapping[str, str],
+    own_gpus: bool = False,
+    argv: Iterable[str] | None = None,
+) -> Process:
+    """With `own_gpus` it sees only its share: for engines whose scripts know of no local rank."""
+    placement, gpus = layout.placements[index], None
+    if own_gpus and placement.gpus:
+        shared = [placement.gpus[local_rank * len(placement.gpus) // len(placement.ranks)]]
+        gpus = split_evenly(placement.gpus, len(placement.ranks))[local_rank] or shared
+    share = placement.shares[local_rank] if placement.shares else None
+    variables = {**_thread_variables(share.threads if share else None), **variables}
+    worker = make_process(
+        layout, index, Role.WORKER, argv or layout.job.command.argv, variables, gpus
+    )
+    return replace(worker, cores=share.cores if share else ())
+
+
+def make_launcher(
+    layout: Layout, index: int, argv: Iterable[str], variables: Mapping[str, str] | None = None
+) -> Process:
+    """For an engine that starts a host's workers itself, from `worker_command`."""
+    shares = layout.placements[index].shares
+    pinning = _thread_variables(min((share.threads for share in shares), default=None))
+    if shares and shares[0].cores:
+        pinning["GPUDECK_CORES"] = "/".join(cpu_list(share.cores) for share in shares) + "/"
+    ours = {**interface_variables(layout, index), **pinning, **(variables or {})}
+    return make_process(layout, index, Role.LAUNCHER, argv, ours)
+
+
+def worker_command(layout: Layout, index: int) -> tuple[str, ...]:
+    shares = layout.placements[index].shares
+    pin = ("sh", "-c", _PIN, "pin") if shares and shares[0].cores else ()
+    return (*pin, *layout.job.command.argv)
 
 
 def interface_variables(layout: Layout, index: int) -> dict[str, str]:
@@ -45,13 +115,19 @@ def interface_variables(layout: Layout, index: int) -> dict[str, str]:
     return {"NCCL_SOCKET_IFNAME": nccl_setting(name, facts), "GLOO_SOCKET_IFNAME": name}
 
 
-def _gpu_variables(layout: Layout, index: int) -> dict[str, str]:
-    placement = layout.placements[index]
-    if not placement.gpus:
+def gpu_variables(layout: Layout, index: int, gpus: Sequence[Gpu]) -> dict[str, str]:
+    if not gpus:
         return {"CUDA_VISIBLE_DEVICES": ""}
     # CUDA does not count a GPU that is lost, which shifts the indexes after it.
-    indexes_hold = not any(gpu.error for gpu in layout.nodes[placement.host].sample.gpus)
-    names = (
-        str(gpu.index) if indexes_hold else gpu.uuid or str(gpu.index) for gpu in placement.gpus
-    )
+    present = layout.nodes[layout.placements[index].host].sample.gpus
+    indexes_hold = not any(gpu.error for gpu in present)
+    names = (str(gpu.index) if indexes_hold else gpu.uuid or str(gpu.index) for gpu in gpus)
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": ",".join(names)}
+
+
+def _thread_variables(threads: int | None) -> dict[str, str]:
+    return (
+        {}
+        if threads is None
+        else dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+    )

@@ -3,12 +3,16 @@
 import re
 import shlex
 
-from gpudeck.model.plan import Process
+from gpudeck.launchers.cores import cpu_list
+from gpudeck.model.plan import RUN_FOLDER, Process
 from gpudeck.model.variables import parse_value
+
+RUN_VARIABLE = "GPUDECK_RUN_FOLDER"
 
 
 def shell_lines(process: Process) -> list[str]:
-    start = f"cd {_path(process.workdir)} && {shlex.join(process.argv)}"
+    pin = ("taskset", "-c", cpu_list(process.cores)) if process.cores else ()
+    start = f"cd {_path(process.workdir)} && exec {' '.join(map(_word, (*pin, *process.argv)))}"
     return [*environment_lines(process), start]
 
 
@@ -33,6 +37,11 @@ def environment_lines(process: Process) -> list[str]:
             lines.append("export")
         lines[-1] += f" {name}={_value(value)}"
     return lines
+
+
+def _word(word: str) -> str:
+    parts = word.split(RUN_FOLDER)
+    return f'"${RUN_VARIABLE}"'.join(p and shlex.quote(p) for p in parts) if word else "''"
 
 
 def _path(path: str) -> str:

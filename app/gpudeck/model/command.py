@@ -28,14 +28,25 @@ class Command:
     module: str | None = None
     hides: bool = False
 
+    @property
+    def pins_itself(self) -> bool:
+        """Whether a wrapper chooses its cores."""
+        wrapper = self.argv[: self.argv.index(self.python)] if self.python else self.argv[:4]
+        names = {PurePosixPath(word).name for word in wrapper}
+        chooses = any(word.startswith(("-C", "-N", "--physcpu", "--cpu")) for word in wrapper)
+        return "taskset" in names or ("numactl" in names and chooses)
+
+
+def split_words(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(_QUOTED.sub(_as_shlex_reads_it, text)))
+    except ValueError:
+        raise ValueError("a quote is not closed, or the last character is a backslash") from None
+
 
 def parse_command(text: str) -> Command:
     """Raise ValueError, with a hint, for what only a shell could run."""
-    try:
-        argv = tuple(shlex.split(_QUOTED.sub(_as_shlex_reads_it, text)))
-    except ValueError:
-        raise ValueError("a quote is not closed, or the last character is a backslash") from None
-    if not argv:
+    if not (argv := split_words(text)):
         raise ValueError("a command is needed, such as: python train.py")
     if operator := _OPERATOR.search(_QUOTED.sub("", text)):
         raise ValueError(

@@ -45,9 +45,17 @@ class NodeFacts(Reported):
     hostname_addresses: tuple[IPv4Address, ...] = ()
     network_id: NodeText = ""
     login_address: NodeText | None = None
+    login_port: int | None = None
+    user: NodeText | None = None
     os: NodeText | None = None
     python: VersionText = None
     cores: int | None = None
+    # For each NUMA node, its physical cores, each with the numbers of its threads.
+    numa_nodes: tuple[tuple[tuple[int, ...], ...], ...] = ()
+    cpu_flags: frozenset[NodeText] = frozenset()
+    architecture: NodeText | None = None
+    glibc: VersionText = None
+    has_rdma: bool = False
     booted: float | None = None
     driver_module: VersionText = None
     driver_library: VersionText = None

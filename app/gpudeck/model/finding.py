@@ -32,17 +32,26 @@ class Cause(StrEnum):
     PORT_IN_USE = "port-in-use"
     MISSING_LAUNCH_ENV = "missing-launch-env"
     HOST_OFFLINE = "host-offline"
+    MPI_SETUP = "mpi-setup"
+    NOT_SYNCHRONISED = "not-synchronised"
+    COLLECTIVE_TIMEOUT = "collective-timeout"
+    GPU_OUT_OF_MEMORY = "gpu-out-of-memory"
+    RESOURCE_LIMIT = "resource-limit"
+    HOST_OUT_OF_MEMORY = "host-out-of-memory"
+    DISK_FULL = "disk-full"
+    SCRIPT_ERROR = "script-error"
     UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
 class Remedy:
-    """A fix that the app can make itself: set one key of the profile for one host."""
+    """A fix that the app can make itself: keys of the profile, each with its new value.
+
+    A key is a path, such as ("host", "ws01", "interface"). None removes it.
+    """
 
     label: str
-    host: str
-    key: str
-    value: str
+    changes: Mapping[tuple[str, ...], str | int | None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,6 +81,8 @@ def check_profile_names(
 ) -> list[Mistake]:
     """Find the hosts, groups and environments that a profile names and that do not exist."""
     mistakes = [m for name in profile.hosts for m in _unknown_host(("hosts",), name, inventory)]
+    if not mistakes and (profile.any_hosts or 0) > (count := len(inventory.select(profile.hosts))):
+        mistakes.append(Mistake(("any_hosts",), f"There are only {count} hosts to choose from."))
     named: dict[Key, str | None] = {("environment",): profile.environment}
     for host, override in profile.host.items():
         mistakes.extend(_unknown_host(("host", host), host, inventory))

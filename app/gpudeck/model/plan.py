@@ -3,10 +3,14 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from ipaddress import IPv4Interface
+from typing import NamedTuple
 
 from gpudeck.model.environment import Activation
 from gpudeck.model.sample import Gpu
 from gpudeck.model.variables import Assignment, mask_arguments, mask_text, mask_value
+
+# In a process's arguments and log files, this stands for the run's folder on that host.
+RUN_FOLDER = "@RUN@"
 
 
 class Role(StrEnum):
@@ -18,13 +22,25 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Process:
-    """Assignments apply in order, after the activation, so a later one may build on an earlier."""
+    """Assignments apply in order, after the activation, so a later one may build on an earlier.
+
+    One with an `mpi_rank` is started by mpirun, through the shim. Without `cores` it may use all.
+    Files that match `log_files` are read into its log.
+    """
 
     role: Role
     argv: tuple[str, ...]
     workdir: str
     activation: Activation
     assignments: tuple[Assignment, ...]
+    cores: tuple[int, ...] = ()
+    mpi_rank: int | None = None
+    log_files: str | None = None
+
+    @property
+    def decides(self) -> bool:
+        """A run has succeeded when these have. Servers and schedulers are then stopped."""
+        return self.role in (Role.WORKER, Role.LAUNCHER)
 
     def masked(self) -> "Process":
         """Return a copy that is fit to show, and unfit to run."""
@@ -49,22 +65,35 @@ class Endpoint:
         return str(self.address.ip) if self.address else None
 
 
+class CoreShare(NamedTuple):
+    """`threads` counts physical cores. Where there are too few to share out, `cores` is empty."""
+
+    cores: tuple[int, ...]
+    threads: int
+
+
 @dataclass(frozen=True)
 class Placement:
-    """What one host gives to the job."""
+    """What one host gives to the job. `shares` has one entry for each rank, or none."""
 
     host: str
     gpus: tuple[Gpu, ...]
     ranks: range
     endpoint: Endpoint | None
+    shares: tuple[CoreShare, ...] = ()
+    ports: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class HostPlan:
-    """Every host gets a supervisor, even one whose ranks another host's launcher starts."""
+    """Every host gets a supervisor, even one whose ranks another host's launcher starts.
+
+    `files` go into the run's folder there.
+    """
 
     placement: Placement
     processes: tuple[Process, ...]
+    files: tuple[tuple[str, str], ...] = ()
 
     @property
     def host(self) -> str:
@@ -72,6 +101,22 @@ class HostPlan:
 
 
 @dataclass(frozen=True)
+class Hop:
+    """mpirun knows the host as `address`. `ways` are ssh's arguments, to be tried in turn.
+
+    A login has reached the right machine if it finds `network_id` there.
+    """
+
+    host: str
+    address: str
+    network_id: str
+    ways: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
 class Plan:
+    """`hops` says how the first host can log in to each other machine, where it has to."""
+
     hosts: tuple[HostPlan, ...]
     port: int
+    hops: tuple[Hop, ...] = ()

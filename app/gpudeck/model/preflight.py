@@ -17,6 +17,8 @@ class Topic(StrEnum):
     REACH = "Reachability"
     PORT = "Port"
     FILES = "Files"
+    LIMITS = "Disk and limits"
+    LAUNCH = "Launch"
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,18 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Report:
-    """`plan` is None where there is nothing to start, even by force."""
+    """`plan` is None where there is nothing to start, even by force.
+
+    `activity` says what is being done meanwhile, such as copying. `frameworks` are the job's.
+    """
 
     job: Job
     plan: Plan | None
     verdicts: tuple[Verdict, ...]
     time: float
     complete: bool = True
+    activity: str = ""
+    frameworks: tuple[str, ...] = ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:

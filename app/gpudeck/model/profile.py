@@ -3,17 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, StrictInt
 
 from gpudeck.model.base import Name, UserText, Written
-from gpudeck.model.command import Command, parse_command
+from gpudeck.model.command import Command, parse_command, split_words
 from gpudeck.model.environment import Activation, Environment
 from gpudeck.model.host import Host
 from gpudeck.model.variables import Assignment, Variables, fold
 
-LauncherName = Literal["torchrun", "command"]
+LauncherName = Literal[
+    "torchrun", "command", "env", "deepspeed", "accelerate", "mpi", "horovod", "mxnet",
+    "tensorflow", "platoon",
+]  # fmt: skip
+FIRST_HOST = "first-host"
 GpuChoice = int | Literal["free"] | tuple[int, ...]
 
 
@@ -53,6 +58,17 @@ def _check_command(value: str) -> str:
     return value
 
 
+def _check_arguments(value: str) -> str:
+    split_words(value)
+    return value
+
+
+def _check_copy_source(value: str) -> str:
+    if value != FIRST_HOST and not (value.startswith("~") or PurePath(value).is_absolute()):
+        raise ValueError(f'give "{FIRST_HOST}", or the full path of a folder on this computer')
+    return value
+
+
 Gpus = Annotated[GpuChoice, PlainValidator(_check_gpus)]
 InterfaceChoice = Annotated[UserText, AfterValidator(_check_interface)]
 ProcessCount = Annotated[StrictInt, Field(ge=1, le=1024)]
@@ -77,6 +93,13 @@ class Profile(Written):
     processes: ProcessCount | None = None
     interface: InterfaceChoice = "auto"
     port: Annotated[int | Literal["auto"], PlainValidator(_check_port)] = "auto"
+    any_hosts: Annotated[StrictInt, Field(ge=1)] | None = None
+    rendezvous: Literal["static", "c10d"] = "static"
+    controller: Literal["mpi", "gloo"] = "mpi"
+    servers: Annotated[StrictInt, Field(ge=1, le=1024)] | None = None
+    launcher_args: Annotated[UserText, AfterValidator(_check_arguments)] | None = None
+    copy_from: Annotated[UserText, AfterValidator(_check_copy_source)] | None = None
+    copy_exclude: tuple[UserText, ...] = ()
     stop_grace_s: StrictInt = Field(default=10, ge=0, le=3600)
     peer_silence_s: StrictInt = Field(default=600, ge=15)
     variables: Variables = Field(default_factory=dict)
@@ -108,11 +131,15 @@ class HostJob:
 
 @dataclass(frozen=True)
 class Job:
-    """A profile whose hosts and environments have been looked up. The first host leads."""
+    """A profile whose hosts and environments have been looked up. The first host leads.
+
+    `files` are put into the run's folder on every host.
+    """
 
     name: str
     profile: Profile
     hosts: tuple[HostJob, ...]
+    files: tuple[tuple[str, str], ...] = ()
 
     @property
     def command(self) -> Command:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from gpudeck.model.base import NodeText, Reported
+from gpudeck.model.finding import Finding
 
 # After the grace period, a node keeps sending KILL for five seconds.
 STOP_MARGIN_S = 10.0
@@ -99,6 +100,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Run:
+    """`findings` are preflight's warnings, and the errors that a forced launch overrode."""
+
     id: str
     profile: str
     number: int
@@ -106,6 +109,7 @@ class Run:
     grace_s: int
     parts: tuple[Part, ...]
     stop_requested: float | None = None
+    findings: tuple[Finding, ...] = ()
 
     @property
     def title(self) -> str:
@@ -126,6 +130,10 @@ class Run:
     @property
     def ended(self) -> float | None:
         return max(part.ended or self.started for part in self.parts) if self.finished else None
+
+    @property
+    def succeeded(self) -> bool:
+        return all(part.outcome is RunState.SUCCEEDED for part in self.parts)
 
     @property
     def must_stop(self) -> bool:
@@ -157,7 +165,7 @@ class Run:
     def state(self, now: float) -> RunState:
         waiting = [part for part in self.parts if not part.finished]
         if not waiting:
-            if all(part.outcome is RunState.SUCCEEDED for part in self.parts):
+            if self.succeeded:
                 return RunState.SUCCEEDED
             return RunState.FAILED if self.first_failure else RunState.STOPPED
         in_contact = all(part.in_contact for part in waiting)

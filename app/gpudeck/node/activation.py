@@ -8,7 +8,7 @@ import sys
 from typing import Dict, Iterator, List, Optional
 
 from .children import Children
-from .limits import LIMITS_VARIABLE
+from .spawn import LIMITS_VARIABLE
 from .wire import Json, Refusal, decode
 
 Variables = Dict[str, str]
@@ -141,11 +141,11 @@ def _conda_prefixes(name: str, variables: Variables) -> List[str]:
     if name == "base":
         return homes
     homes.append(os.path.expanduser("~/.conda"))
-    registered = [path for path in _registered_prefixes() if os.path.basename(path) == name]
+    registered = [path for path in registered_prefixes() if os.path.basename(path) == name]
     return [os.path.join(home, "envs", name) for home in homes] + registered
 
 
-def _registered_prefixes() -> Iterator[str]:
+def registered_prefixes() -> Iterator[str]:
     path = os.path.expanduser("~/.conda/environments.txt")
     if os.path.isfile(path):
         with open(path, "rb") as file:

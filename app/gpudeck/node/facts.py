@@ -8,7 +8,8 @@ from typing import List
 
 from . import cuda
 from .claims import claimed_ports
-from .machine import Machine
+from .cpu import read_cpu
+from .machine import Machine, user_name
 from .wire import Json
 
 TCP_LISTEN = "0A"
@@ -23,6 +24,10 @@ def read_facts(machine: Machine) -> Json:
         "hostname_addresses": machine.hostname_addresses(),
         "network_id": machine.network_id(),
         "login_address": connection[2] if len(connection) == 4 else None,
+        "login_port": int(connection[3]) if len(connection) == 4 else None,
+        "user": user_name(os.getuid()),
+        **read_cpu(machine),
+        "has_rdma": bool(machine.glob("/sys/class/infiniband/*")),
         "os": release.group(1) if release else None,
         "python": platform.python_version(),
         "cores": len(re.findall(r"^cpu\d", machine.read("/proc/stat"), re.MULTILINE)) or None,

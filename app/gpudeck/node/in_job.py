@@ -1,5 +1,6 @@
 """Runs in the job's own interpreter, which may be Python 2.7, and describes one framework."""
 
+import ctypes
 import glob
 import json
 import os
@@ -9,7 +10,10 @@ import sys
 
 MYPY = False
 if MYPY:
-    from typing import Any, Dict, Optional
+    from typing import Any, Dict, List, Optional
+
+DISTRIBUTIONS = {"tensorflow": r"(tensorflow(_[cg]pu)?|tf_nightly\w*)", "jax": "jaxlib",
+                 "mxnet": r"mxnet\w*"}  # fmt: skip
 
 
 def describe_torch(torch):
@@ -30,59 +34,141 @@ def describe_torch(torch):
 
 def describe_tensorflow(tensorflow):
     # type: (Any) -> Dict[str, Any]
+    """It loads CUDA's libraries only when it first looks for a GPU, and goes on without them."""
     build = getattr(tensorflow.sysconfig, "get_build_info", dict)()  # type: Any
-    return {"cuda": build.get("cuda_version")}
+    cuda = build.get("cuda_version")
+    if not cuda:
+        return {"cpu_only": build.get("is_cuda_build") is False}
+    major = int(cuda.split(".")[0])
+    runtime = "11.0" if major == 11 else major if major > 11 else cuda
+    wanted = ["libcudart.so.%s" % runtime, "libcudnn.so.%s" % build.get("cudnn_version")]
+    wheels = os.path.join(os.path.dirname(tensorflow.__file__), "..", "nvidia", "*", "lib", "")
+    return {
+        "cuda": cuda,
+        "architectures": list(build.get("cuda_compute_capabilities", ())),
+        "unloadable": [name for name in wanted if not glob.glob(wheels + name) and not loads(name)],
+    }
 
 
 def describe_jax(jax):
     # type: (Any) -> Dict[str, Any]
-    major = installed_beside(jax, r"jax_cuda(\d+)_plugin-")
-    return {"cuda": major and major + ".0"}
+    plugin = distribution(os.path.dirname(os.path.dirname(jax.__file__)), r"jax_cuda\d+_plugin")
+    return {"cuda": plugin and re.findall(r"\d+", os.path.basename(plugin))[0] + ".0"}
 
 
 def describe_mxnet(mxnet):
     # type: (Any) -> Dict[str, Any]
-    digits = installed_beside(mxnet, r"mxnet_cu(\d+)")
-    return {"cuda": digits and digits[:-1] + "." + digits[-1]}
+    """A build of one's own has no wheel to name its CUDA, but the loaded runtime does."""
+    with open("/proc/self/maps") as maps:
+        loaded = re.search(r"/libcudart\.so\.(\d+\.\d+)", maps.read())
+    features = getattr(getattr(mxnet, "runtime", None), "Features", None)
+    cpu_only = bool(features) and not mxnet.runtime.Features().is_enabled("CUDA")
+    named = re.match(r"mxnet_cu(\d+)(\d)", describe_wheel("mxnet").get("build", ""))
+    cuda = ".".join(named.groups()) if named else loaded and loaded.group(1)
+    return {"cuda": cuda, "cpu_only": cpu_only}
 
 
-def installed_beside(module, pattern):
-    # type: (Any, str) -> Optional[str]
-    """Match the names of the distributions in a module's site folder; return the first group."""
-    site = os.path.dirname(os.path.dirname(module.__file__))
-    for path in sorted(glob.glob(os.path.join(site, "*-info"))):
-        match = re.match(pattern, os.path.basename(path))
-        if match:
-            return match.group(1)
-    return None
+def describe_horovod(module):
+    # type: (Any) -> Dict[str, Any]
+    """Asks the extension itself. `horovodrun --check-build` can claim what will not load."""
+    if not hasattr(module, "mpi_built"):
+        return {}
+    return {"features": [name for name in ("mpi", "gloo") if getattr(module, name + "_built")()]}
 
 
-def has_module(name):
+def describe_mpi4py(mpi4py):
+    # type: (Any) -> Dict[str, Any]
+    __import__("mpi4py.MPI")
+    return {"mpi": " ".join(mpi4py.MPI.Get_library_version().split())[:200]}
+
+
+def describe_pygpu(pygpu):
+    # type: (Any) -> Dict[str, Any]
+    """libgpuarray loads NCCL, and Theano cuDNN, only when they are first needed."""
+    try:
+        __import__("pygpu.collectives")
+    except ImportError:
+        features = []
+    else:
+        features = ["collectives"]
+    wanted = ("libnccl.so", "libcudnn.so")
+    return {"features": features, "unloadable": [name for name in wanted if not loads(name)]}
+
+
+def loads(library):
     # type: (str) -> bool
-    """Look without importing, which would run the user's code."""
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def locate(name):
+    # type: (str) -> Optional[str]
+    """Return the folder that a module would be imported from, without running it."""
     if sys.version_info[0] < 3:
-        return __import__("pkgutil").find_loader(name) is not None
-    return __import__("importlib.util").util.find_spec(name) is not None
+        loader = __import__("pkgutil").find_loader(name)
+        return loader and os.path.dirname(getattr(loader, "filename", "/"))
+    spec = __import__("importlib.util").util.find_spec(name)
+    if spec is None:
+        return None
+    places = spec.submodule_search_locations or [spec.origin or "/"]
+    return str(os.path.dirname(next(iter(places))))
+
+
+def distribution(site, pattern):
+    # type: (str, str) -> Optional[str]
+    paths = sorted(glob.glob(os.path.join(site, "*-info")))
+    return next((p for p in paths if re.match(pattern + r"-\d", os.path.basename(p), re.I)), None)
+
+
+def describe_wheel(name):
+    # type: (str) -> Dict[str, Any]
+    site = locate(name)
+    path = site and distribution(site, DISTRIBUTIONS.get(name, name))
+    if not path:
+        return {}
+    tags = []  # type: List[str]
+    if os.path.exists(path + "/WHEEL"):
+        with open(path + "/WHEEL") as wheel:
+            tags = re.findall(r"Tag: \S+-(\S+)", wheel.read())
+    return {"build": os.path.basename(path).rpartition(".")[0], "wheel_tags": sorted(set(tags))}
+
+
+def describe_python(module):
+    # type: (str) -> Dict[str, Any]
+    pip = describe_wheel("pip").get("build", "").partition("-")[2]
+    found = locate(module.partition(".")[0]) is not None if module else None
+    return {"state": "ok", "version": platform.python_version(), "pip": pip or None, "found": found}
 
 
 def describe(name):
     # type: (str) -> Dict[str, Any]
-    if name == "python":
-        return {"version": platform.python_version()}
-    if name.startswith("-m"):
-        return {"found": has_module(name[2:].partition(".")[0])}
+    package = name.partition(".")[0]
     try:
-        module = __import__(name)
-        facts = globals()["describe_" + name](module)  # type: Dict[str, Any]
+        say(describe_wheel(package))
+        __import__(name)
+        describer = globals().get("describe_" + package, lambda module: {})
+        facts = describer(sys.modules[name])  # type: Dict[str, Any]
     except Exception as error:  # noqa: BLE001 - whatever the import raises is the finding
-        absent = re.match("No module named '?%s'?$" % name, str(error))
+        absent = re.match("No module named '?%s'?$" % package, str(error))
         message = "%s: %s" % (type(error).__name__, error)
         return {"state": "absent" if absent else "failed", "error": message[:1000]}
-    facts.update(state="ok", version=str(getattr(module, "__version__", "")) or None)
+    facts.update(state="ok", version=str(getattr(sys.modules[package], "__version__", "")) or None)
     return facts
 
 
+def say(facts):
+    # type: (Dict[str, Any]) -> None
+    os.write(1, ("\n\x1eGPUDECK " + json.dumps(facts) + "\n").encode())
+
+
 if __name__ == "__main__":
-    sys.stdout.write("\n\x1eGPUDECK " + json.dumps(describe(sys.argv[1])) + "\n")
-    sys.stdout.flush()
+    subject, script_folder = sys.argv[1:]
+    if script_folder and sys.path[:1] == [""]:
+        sys.path[0] = script_folder
+    os.environ["MPI4PY_RC_INITIALIZE"] = "0"
+    __import__("resource").setrlimit(4, (0, 0))  # RLIMIT_CORE: a crash leaves no file behind.
+    say(describe_python(subject[2:]) if subject.startswith("-m") else describe(subject))
     os._exit(0)  # Some frameworks take seconds to unload.

@@ -2,20 +2,23 @@
 
 import os
 import re
-from typing import Dict, List, Optional, Set, Tuple
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import Dict, List, Optional
 
-from . import cuda
+from . import cuda, libraries, surroundings
 from .activation import Variables, activate, assign, expand_folder, find_program, why_not_runnable
 from .children import Children
+from .hop import find_way
 from .machine import Machine
+from .script import FRAMEWORKS, read_commit, read_script
 from .wire import Json, Refusal, parse_frame
 
 IMPORT_LIMIT_S = 90.0
-FRAMEWORKS = ("torch", "tensorflow", "jax", "mxnet")
-REPORTED_VARIABLES = ("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME")
-IMPORT_LINE = re.compile(rb"^([ \t]*)(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
-LONG_STRING = re.compile(rb"(\'{3}|\"{3}).*?\1", re.DOTALL)
-MOST_SCRIPTS = 50
+VERSION_LIMIT_S = 15.0
+REPORTED_VARIABLES = re.compile(r".*_(SOCKET_IFNAME|INTERFACE|IFACE)$|LD_LIBRARY_PATH$")
+MISSING_LIBRARY = re.compile(r"([\w.+-]+\.so[\w.]*): cannot open shared object")
 
 
 class Inspector:
@@ -24,44 +27,49 @@ class Inspector:
         self._in_job = sources["gpudeck.node.in_job"].encode()
         self._children = children
 
-    def inspect(
-        self,
-        process: Json,
-        programs: List[str],
-        python: Optional[str],
-        script: Optional[str],
-        module: Optional[str],
-        frameworks: List[str],
-    ) -> Json:
-        """`frameworks` are those that the launcher needs; the script's imports add to them."""
+    def find_mpi(self, process: Json) -> Json:
+        try:
+            return self._mpi(assign(process, activate(process["activation"], self._children)))
+        except Refusal as refusal:
+            return {"activation_error": str(refusal)}
+
+    def inspect(self, process: Json, wanted: Json) -> Json:
+        """`wanted["frameworks"]` are those that the launcher needs; the script's add to them."""
         try:
             variables = assign(process, activate(process["activation"], self._children))
         except Refusal as refusal:
             return {"activation_error": str(refusal)}
-        workdir = variables["PWD"]
-        script_path = script and os.path.join(workdir, script)
-        if script_path and os.path.isdir(script_path):
-            script_path = os.path.join(script_path, "__main__.py")
-        found = {name: find_program(name, variables) for name in programs}
-        faults = {name: why_not_runnable(path) for name, path in found.items() if path}
+        script = _script_path(variables["PWD"], wanted["script"], wanted["module"])
         report = {
-            "workdir": workdir,
-            "workdir_exists": os.path.isdir(workdir),
-            "script_exists": os.path.isfile(script_path) if script_path else None,
-            "missing_programs": [name for name in programs if found[name] is None],
-            "broken_programs": {name: fault for name, fault in faults.items() if fault},
-            "variables": {n: variables[n] for n in REPORTED_VARIABLES if n in variables},
+            **_files(variables, script, wanted),
             **self._cuda(process["activation"], variables),
+            **surroundings.read_logind(self._machine),
+            "room": surroundings.read_room(variables),
+            "config_files": surroundings.read_config_files(variables),
+            "variables": {n: v for n, v in variables.items() if REPORTED_VARIABLES.match(n)},
         }
-        interpreter = python and find_program(python, variables)
-        if interpreter:
-            required = scan_imports(script_path) if script_path else {}
-            required.update(dict.fromkeys(frameworks, True))
-            report.update(self._python(interpreter, required, variables))
-            if module:
-                answer = self._ask(interpreter, "-m" + module, variables)
-                report["script_exists"] = answer.get("found")
-        return report
+        interpreter = (wanted["python"] and find_program(wanted["python"], variables)) or ""
+        required = _frameworks(report.get("script"), wanted["frameworks"]) if interpreter else {}
+        folder = os.path.dirname(script) if script and wanted["script"] else ""
+        with ThreadPoolExecutor(len(required) + len(wanted["hops"]) + 3) as pool:
+            imports = [
+                pool.submit(self._import, interpreter, name, needed, folder, variables)
+                for name, needed in sorted(required.items())
+            ]
+            hops = {hop["host"]: pool.submit(self._hop, hop, variables) for hop in wanted["hops"]}
+            mpi = pool.submit(self._mpi, variables) if wanted["mpi"] else None
+            if interpreter:
+                python = self._ask(interpreter, "-m" + (wanted["module"] or ""), folder, variables)
+                report.update(python=python.get("version"), pip=python.get("pip"))
+                if wanted["module"]:
+                    report["script_exists"] = python.get("found")
+            report["resolved"] = {name: _resolve(name) for name in wanted["names"]}
+        return dict(
+            report,
+            frameworks=[each.result() for each in imports],
+            hop_errors={host: hop.result() for host, hop in hops.items() if hop.result()},
+            mpi=mpi.result() if mpi else None,
+        )
 
     def _cuda(self, activation: Json, variables: Variables) -> Json:
         loader_path = variables.get("LD_LIBRARY_PATH", "")
@@ -72,62 +80,87 @@ class Inspector:
             report["toolkit"] = version and {"path": folder, "version": version}
         return report
 
-    def _python(self, interpreter: str, required: Dict[str, bool], variables: Variables) -> Json:
-        # A script that names no framework may still get one through another package.
-        wanted = required or {"torch": False}
-        return {
-            "python": self._ask(interpreter, "python", variables).get("version"),
-            "frameworks": [
-                {"name": name, "required": needed, **self._ask(interpreter, name, variables)}
-                for name, needed in sorted(wanted.items())
-            ],
-        }
+    def _mpi(self, variables: Variables) -> Json:
+        for name in ("mpirun", "mpiexec"):
+            path = find_program(name, variables)
+            if path and not why_not_runnable(path):
+                argv = [path, "--version"]
+                said = self._children.run(argv, b"", variables, "/", VERSION_LIMIT_S, True).output
+                return {"program": name, "text": " ".join(os.fsdecode(said).split())[:200]}
+        return {}
 
-    def _ask(self, interpreter: str, subject: str, variables: Variables) -> Json:
+    def _hop(self, hop: Json, variables: Variables) -> Optional[str]:
+        try:
+            find_way(self._machine.ssh_program(), hop, variables)
+        except Refusal as refusal:
+            return str(refusal)
+        return None
+
+    def _import(
+        self, interpreter: str, name: str, required: bool, folder: str, variables: Variables
+    ) -> Json:
+        found = self._ask(interpreter, name, folder, variables)
+        missing = MISSING_LIBRARY.findall(found.get("error") or "") + found.pop("unloadable", [])
+        looked_up = [libraries.look_for(each, variables) for each in sorted(set(missing))]
+        return dict(found, name=name, required=required, missing_libraries=looked_up)
+
+    def _ask(self, interpreter: str, subject: str, folder: str, variables: Variables) -> Json:
+        """What it said before it crashed or hung still counts."""
         # With a role variable set, `import mxnet` becomes a server and never returns.
         variables = {name: value for name, value in variables.items() if name != "DMLC_ROLE"}
-        argv = [interpreter, "-", subject]
+        argv = [interpreter, "-B", "-", subject, folder]
         outcome = self._children.run(
             argv, self._in_job, variables, variables["PWD"], IMPORT_LIMIT_S
         )
-        if outcome.status is None:
-            return {"state": "timeout", "error": f"no answer within {IMPORT_LIMIT_S:.0f} s"}
+        found: Json = {}
         for frame in map(parse_frame, outcome.output.split(b"\n")):
-            if frame is not None:
-                return frame
-        return {"state": "crashed", "error": outcome.last_error()}
+            found.update(frame or {})
+        if "state" in found:
+            return found
+        if outcome.status is None:
+            return dict(found, state="timeout", error=f"no answer within {IMPORT_LIMIT_S:.0f} s")
+        killer = next((each.name for each in signal.Signals if each == -outcome.status), None)
+        return dict(
+            found, state="crashed", error=f"killed by {killer}" if killer else outcome.last_error()
+        )
 
 
-def scan_imports(script: str) -> Dict[str, bool]:
-    """Find the frameworks that a script and the modules beside it import.
-
-    The value is True for an import that always runs; an indented one may be optional.
-    """
-    found: Dict[str, bool] = {}
-    seen: Set[str] = {script}
-    waiting = [(script, True)]
-    while waiting:
-        path, always = waiting.pop(0)
-        for indent, name in _imports(path):
-            certain = always and not indent
-            neighbour = os.path.join(os.path.dirname(script), name + ".py")
-            if name in FRAMEWORKS:
-                found[name] = found.get(name, False) or certain
-            elif neighbour not in seen and len(seen) < MOST_SCRIPTS and os.path.isfile(neighbour):
-                seen.add(neighbour)
-                waiting.append((neighbour, certain))
-    return found
+def _script_path(workdir: str, script: Optional[str], module: Optional[str]) -> Optional[str]:
+    if not script and not module:
+        return None
+    path = os.path.join(workdir, script or (module or "").replace(".", "/"))
+    return os.path.join(path, "__main__.py") if os.path.isdir(path) else path + ".py" * (not script)
 
 
-def _imports(path: str) -> List[Tuple[bytes, str]]:
+def _files(variables: Variables, script: Optional[str], wanted: Json) -> Json:
+    workdir, is_there = variables["PWD"], bool(script and os.path.isfile(script))
+    found = {name: find_program(name, variables) for name in wanted["programs"]}
+    faults = {name: why_not_runnable(path) for name, path in found.items() if path}
+    return {
+        "workdir": workdir,
+        "workdir_exists": os.path.isdir(workdir),
+        "script_exists": is_there if wanted["script"] else None,
+        "script": read_script(script) if script and is_there else None,
+        "commit": read_commit(workdir),
+        "missing_programs": [name for name, path in found.items() if path is None],
+        "broken_programs": {name: fault for name, fault in faults.items() if fault},
+    }
+
+
+def _frameworks(script: Optional[Json], of_launcher: List[str]) -> Dict[str, bool]:
+    """Map each framework that the job may use to whether it surely does."""
+    imports = {**(script["imports"] if script else {}), **dict.fromkeys(of_launcher, True)}
+    found = {n: sure for n, sure in imports.items() if n in FRAMEWORKS or n.startswith("horovod")}
+    if any(name.startswith("horovod.") for name in found):
+        found.pop("horovod", None)
+    if "platoon" in found or "theano" in found:
+        found.setdefault("pygpu", False)
+    # A script that names no framework may still get one through another package.
+    return found or {"torch": False}
+
+
+def _resolve(name: str) -> List[str]:
     try:
-        with open(path, "rb") as file:
-            text = file.read(1 << 20)
-    except OSError:
+        return socket.gethostbyname_ex(name)[2]
+    except (OSError, UnicodeError):
         return []
-    return [
-        (indent, name.split()[0].partition(b".")[0].decode())
-        for indent, source, names in IMPORT_LINE.findall(LONG_STRING.sub(b"", text))
-        for name in (source or names).split(b",")
-        if name.strip()
-    ]

@@ -1,15 +1,17 @@
 """The probe's only view of the computer that it describes."""
 
 import glob
+import itertools
 import os
 import pwd
 import socket
-from typing import Any, List, Optional, Tuple
+from typing import Any, List, Optional, Set, Tuple
 
 from .interfaces import list_interfaces
 from .wire import Json
 
 READ_LIMIT = 4 << 20
+PIECE = 64 << 10
 
 
 class Machine:
@@ -22,7 +24,9 @@ class Machine:
         """Return a file's text, or "" where it cannot be read."""
         try:
             with open(self._root + path, "rb") as file:
-                return os.fsdecode(file.read(READ_LIMIT))
+                # In pieces: under /proc/sys, the kernel refuses one large read for want of memory.
+                pieces = iter(lambda: file.read(PIECE), b"")
+                return os.fsdecode(b"".join(itertools.islice(pieces, READ_LIMIT // PIECE)))
         except OSError:
             return ""
 
@@ -66,8 +70,14 @@ class Machine:
         for line in self.read(f"/proc/{pid}/status").splitlines():
             if line.startswith("Uid:"):
                 command = self.read(f"/proc/{pid}/cmdline").replace("\0", " ").strip()
-                return _user_name(int(line.split()[1])), command[:500] or None
+                return user_name(int(line.split()[1])), command[:500] or None
         return None, None
+
+    def usable_cpus(self) -> Set[int]:
+        return os.sched_getaffinity(0)
+
+    def ssh_program(self) -> str:
+        return "ssh"
 
     def nvml(self) -> Any:
         import pynvml
@@ -75,7 +85,7 @@ class Machine:
         return pynvml
 
 
-def _user_name(uid: int) -> str:
+def user_name(uid: int) -> str:
     try:
         return pwd.getpwuid(uid).pw_name
     except KeyError:

@@ -40,6 +40,9 @@ class PeerLink:
     def stopped_peer(self) -> Optional[str]:
         return next((host for host, word in list(self._ended.items()) if word == "stop"), None)
 
+    def has_working_peer(self) -> bool:
+        return any(host not in self._ended for host in list(self._heard_at))
+
     def silent_peer(self, limit_s: float) -> Optional[str]:
         """A peer that was never heard from does not count: it may just be behind a firewall."""
         for host, heard_at in list(self._heard_at.items()):
@@ -61,7 +64,7 @@ class PeerLink:
         return threads
 
     def _keep_telling(self, peer: Json) -> None:
-        while peer["host"] not in self._ended:
+        while self._ended.get(peer["host"]) != "stop":
             self._tell(peer, "alive")
             time.sleep(ALIVE_INTERVAL_S)
 

@@ -10,6 +10,7 @@ from typing import Any, Callable, Dict
 from . import files, reach, runs
 from .children import Children
 from .commands import Commands
+from .discovery import discover
 from .facts import read_driver, read_facts
 from .inspection import Inspector
 from .loader import Shipment
@@ -36,16 +37,25 @@ class Probe:
         self._sample_due = threading.Event()
         self._finished = threading.Event()
         starter = Starter(shipment.sources, self._children)
-        commands = Commands(self._children)
+        commands, listeners = Commands(self._children), reach.Listeners()
+        inspector = Inspector(machine, shipment.sources, self._children)
         self._methods: Dict[str, Callable[..., Json]] = {
             "refresh": self._refresh,
-            "inspect": Inspector(machine, shipment.sources, self._children).inspect,
+            "inspect": inspector.inspect,
+            "find_mpi": inspector.find_mpi,
+            "discover": discover,
             "run_command": commands.run,
             "cancel_command": commands.cancel,
             "add_file": files.add_file,
-            "listen": reach.listen,
+            "list_files": files.list_files,
+            "stat_files": files.stat_files,
+            "read_pieces": files.read_pieces,
+            "write_pieces": files.write_pieces,
+            "listen": listeners.listen,
+            "unlisten": listeners.unlisten,
             "reach": reach.reach,
             "prepare_run": starter.prepare,
+            "route_run": starter.route,
             "commit_run": starter.commit,
             "abort_run": starter.abort,
             "read_run": runs.read_run,

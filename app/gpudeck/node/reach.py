@@ -12,37 +12,58 @@ LISTEN_S = 8.0
 CONNECT_S = 2.5
 
 
-def listen(address: str, token: str, callers: int) -> Json:
-    """Open a random port that says `token`, for that many callers or a few seconds."""
+class Listeners:
+    def __init__(self) -> None:
+        self._open: Dict[str, List[socket.socket]] = {}
+
+    def listen(self, address: str, token: str, ports: List[int]) -> Json:
+        """Open a random port, and those of `ports` that are free. Each says `token` to callers."""
+        servers = self._open[token] = [_server(address, 0)]
+        for port in ports:
+            with contextlib.suppress(OSError, OverflowError):
+                servers.append(_server(address, port))
+        for server in servers:
+            threading.Thread(target=_greet, args=(server, token), daemon=True).start()
+        return {"ports": [server.getsockname()[1] for server in servers]}
+
+    def unlisten(self, token: str) -> Json:
+        for server in self._open.pop(token, ()):
+            with contextlib.suppress(OSError):
+                server.shutdown(socket.SHUT_RDWR)
+        return {}
+
+
+def _server(address: str, port: int) -> socket.socket:
     server = socket.socket()
     try:
-        server.bind((address, 0))
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        server.bind((address, port))
         server.listen(128)
-    except OSError:
+    except (OSError, OverflowError):
         server.close()
         raise
-    port = server.getsockname()[1]
-    threading.Thread(target=_greet, args=(server, token, callers), daemon=True).start()
-    return {"port": port}
+    return server
 
 
-def _greet(server: socket.socket, token: str, callers: int) -> None:
+def _greet(server: socket.socket, token: str) -> None:
     until = time.monotonic() + LISTEN_S
     with server, contextlib.suppress(OSError):
-        for _ in range(callers):
+        while time.monotonic() < until:
             server.settimeout(max(0.01, until - time.monotonic()))
-            with server.accept()[0] as caller:
+            with server.accept()[0] as caller, contextlib.suppress(OSError):
+                caller.settimeout(CONNECT_S)
                 caller.sendall(token.encode())
+                caller.recv(1)  # The side that closes first keeps its port blocked for a minute.
 
 
 def reach(peers: List[Json]) -> Json:
     """Call every peer at once. The answer holds the reason for each one that failed."""
-    errors: Dict[str, str] = {}
+    errors: List[Json] = []
 
     def call(peer: Json) -> None:
         error = _call(peer["address"], peer["port"], peer["token"])
         if error:
-            errors[peer["host"]] = error
+            errors.append({"host": peer["host"], "port": peer["port"], "reason": error})
 
     threads = [threading.Thread(target=call, args=(peer,), daemon=True) for peer in peers]
     for thread in threads:

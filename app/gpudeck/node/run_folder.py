@@ -4,6 +4,7 @@ state.json   the supervisor's record, replaced whole at each change
 N.log        the output of process N, a record a line: "<Unix time> <n|r> <bytes>",
              where r marks a line that the program went on to redraw
 code/        the supervisor's source
+The rest is for the time that the job runs: a launcher's files, and under MPI the shim's.
 """
 
 import os
@@ -13,6 +14,7 @@ from typing import Optional
 from .wire import Json, Refusal, decode, encode
 
 FORMAT = 1
+PROCESSES, ROUTES, NEWS = "processes.json", "routes.json", "news.pipe"
 DEFAULT_BASE = "~/.local/state/gpudeck/runs"
 
 
@@ -38,21 +40,34 @@ def _private_folder(path: str) -> str:
     return path
 
 
-def open_private(path: str) -> int:
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+def open_private(path: str, mode: int = 0o600) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
+
+
+def write_file(folder: str, name: str, text: str, mode: int = 0o600) -> None:
+    with open(open_private(os.path.join(folder, name), mode), "wb") as file:
+        file.write(os.fsencode(text))
+
+
+def write_json(folder: str, name: str, content: Json) -> None:
+    """Replace the file in one step."""
+    draft = f"{name}.{os.getpid()}"
+    write_file(folder, draft, os.fsdecode(encode(content)))
+    os.replace(os.path.join(folder, draft), os.path.join(folder, name))
+
+
+def read_json(folder: str, name: str) -> Json:
+    with open(os.path.join(folder, name), "rb") as file:
+        return decode(file.read())
 
 
 def write_state(folder: str, state: Json) -> None:
-    draft = os.path.join(folder, f"state.{os.getpid()}")
-    with open(open_private(draft), "wb") as file:
-        file.write(encode(dict(state, format=FORMAT)))
-    os.replace(draft, os.path.join(folder, "state.json"))
+    write_json(folder, "state.json", dict(state, format=FORMAT))
 
 
 def read_state(folder: str) -> Optional[Json]:
     try:
-        with open(os.path.join(folder, "state.json"), "rb") as file:
-            state = decode(file.read())
+        state = read_json(folder, "state.json")
     except FileNotFoundError:
         return None
     if state["format"] > FORMAT:
@@ -63,6 +78,10 @@ def read_state(folder: str) -> Optional[Json]:
 def boot_id() -> str:
     with open("/proc/sys/kernel/random/boot_id") as file:
         return file.read().strip()
+
+
+def pipe_name(process: int) -> str:
+    return f"{process}.pipe"
 
 
 def log_path(folder: str, process: int) -> str:

@@ -1,5 +1,6 @@
 """The probe's side of a start in two steps, so that all hosts start or none does."""
 
+import glob
 import itertools
 import os
 import shutil
@@ -13,15 +14,10 @@ from .children import Children
 from .wire import Json, Refusal, encode, parse_frame
 
 SUPERVISOR_MODULES = (
-    "supervisor",
-    "claims",
-    "limits",
-    "peers",
-    "processes",
-    "recorder",
-    "run_folder",
-    "wire",
-)
+    "claims", "hop", "outputs", "peers", "processes", "ranks", "recorder", "run_folder", "shim",
+    "spawn", "supervisor", "wire",
+)  # fmt: skip
+RUN_FOLDER = "@RUN@"
 
 
 class Starter:
@@ -34,7 +30,10 @@ class Starter:
         """Do all that can fail, and leave a supervisor that waits for `commit`."""
         processes = list(self._resolve(order["processes"]))
         folder = run_folder.create(order["run"], order["host"], run_dir)
+        processes = [_in_folder(process, folder) for process in processes]
         try:
+            for name, text in order["files"]:
+                run_folder.write_file(folder, name, text)
             supervisor = self._spawn_supervisor(folder)
         except OSError:
             shutil.rmtree(folder, ignore_errors=True)
@@ -46,6 +45,11 @@ class Starter:
             self.abort(folder)
             raise
         return {"folder": folder, "port": reply["port"]}
+
+    def route(self, folder: str, routes: Json) -> Json:
+        """Tell the shim where every host's folder is. This is known only once all have prepared."""
+        run_folder.write_json(folder, run_folder.ROUTES, routes)
+        return {}
 
     def commit(self, folder: str, peers: List[Json]) -> Json:
         with self._waiting.pop(folder) as supervisor:
@@ -69,7 +73,8 @@ class Starter:
                 reason = why_not_runnable(program) if program else "it was not found"
                 if reason:
                     raise Refusal(f"The program {argv[0]} cannot be run: {reason}.")
-                yield {"role": process["role"], "argv": argv, "variables": variables}
+                passed_on = ("role", "argv", "cores", "mpi_rank", "log_files")
+                yield dict({key: process[key] for key in passed_on}, variables=variables)
 
     def _spawn_supervisor(self, folder: str) -> "subprocess.Popen[bytes]":
         package = os.path.join(folder, "code", "gpudeck_run")
@@ -86,6 +91,15 @@ class Starter:
                 stderr=errors,
                 start_new_session=True,
             )
+
+
+def _in_folder(process: Json, folder: str) -> Json:
+    return dict(
+        process,
+        argv=[word.replace(RUN_FOLDER, folder) for word in process["argv"]],
+        log_files=(process["log_files"] or "").replace(RUN_FOLDER, glob.escape(folder)),
+        variables=dict(process["variables"], GPUDECK_RUN_FOLDER=folder),
+    )
 
 
 def _exchange(supervisor: "subprocess.Popen[bytes]", message: Json) -> Json:

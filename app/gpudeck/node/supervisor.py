@@ -7,23 +7,23 @@ that, the start was called off, and it leaves nothing behind.
 
 import contextlib
 import ctypes
-import functools
 import os
 import select
-import selectors
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from typing import Any, Dict, List, Optional, Tuple
 
 from . import run_folder
 from .claims import claim
-from .limits import LIMITS_VARIABLE, apply_limits
+from .outputs import Outputs
 from .peers import PeerLink
-from .processes import TAG_VARIABLE, Process, end_job, identify
-from .recorder import Recorder
+from .processes import TAG_VARIABLE, Process, end_job, find_job, identify
+from .ranks import Ranks
+from .spawn import spawn
 from .wire import FrameWriter, Json, Refusal, decode
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -40,7 +40,12 @@ class Supervisor:
         self._link: Optional[PeerLink] = None
         if order["address"]:
             self._link = PeerLink(order["host"], order["address"], order["secret"])
-        self._outputs = selectors.DefaultSelector()
+        self._said: Dict[str, List[threading.Thread]] = {}
+        processes = order["processes"]
+        for process in processes:
+            process["variables"][TAG_VARIABLE] = self._tag
+        self._roles = [process["role"] for process in processes]
+        self._outputs = Outputs(folder, len(processes))
         self._children: Dict[int, Tuple[int, subprocess.Popen[bytes]]] = {}
         self._stop_asked = False
         self._ending: Optional[Ending] = None
@@ -55,6 +60,9 @@ class Supervisor:
             "grace_s": order["grace_s"],
             "ended": None,
         }
+        self._ranks: Optional[Ranks] = None
+        if any(process["mpi_rank"] is not None for process in processes):
+            self._ranks = Ranks(folder, processes, self._state["exits"])
         signal.signal(signal.SIGTERM, self._on_term)
         # Orphans become our children, so even one that clears its variables stays findable.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
@@ -70,7 +78,7 @@ class Supervisor:
         try:
             for index, process in enumerate(self._order["processes"]):
                 self._spawn(index, process)
-        except OSError as failure:
+        except (OSError, subprocess.SubprocessError) as failure:
             error = str(failure)
             self._ending = "failed", error
         if self._link:
@@ -85,52 +93,66 @@ class Supervisor:
             self._ending = self._judge()
         outcome, reason = self._ending
         self._update(state="stopping", outcome=outcome, reason=reason, ended=time.time())
-        word = "done" if outcome == "succeeded" else "stop"
-        messengers = self._link.say_last(word) if self._link else []
-        roots: List[Process] = self._state["supervisor"]
-        roles = [process["role"] for process in self._order["processes"]]
-        launchers = [
-            pid for pid, (index, _) in self._children.items() if roles[index] == "launcher"
-        ]
-        survivors = end_job(self._tag, roots, self._order["grace_s"], self._pump_for, launchers)
+        self._say("done" if outcome == "succeeded" else "stop")
+        survivors = self._end_processes()
         self._pump_for(0.05)
-        for key in self._outputs.get_map().values():
-            key.data.flush()
+        self._outputs.finish()
+        if self._ranks:
+            self._ranks.close()
         self._update(state=outcome, members=survivors)
-        for messenger in messengers:
-            messenger.join()
+        for messengers in self._said.values():
+            for messenger in messengers:
+                messenger.join()
 
     def _spawn(self, index: int, process: Json) -> None:
-        variables = {**process["variables"], TAG_VARIABLE: self._tag}
-        limits = variables.pop(LIMITS_VARIABLE, "")
-        child = subprocess.Popen(
-            process["argv"],
-            env=variables,
-            cwd=variables["PWD"],
-            preexec_fn=functools.partial(apply_limits, limits),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-        assert child.stdout is not None
-        self._children[child.pid] = index, child
-        log = run_folder.open_private(run_folder.log_path(self._folder, index))
-        recorder = Recorder(functools.partial(_append, log))
-        self._outputs.register(child.stdout, selectors.EVENT_READ, recorder)
+        if process["log_files"]:
+            self._outputs.add_files(index, process["log_files"])
+        if self._ranks and index in self._ranks.outputs:
+            self._outputs.add_pipe(index, self._ranks.outputs[index])
+        else:
+            child = spawn(process, {}, stdout=subprocess.PIPE, start_new_session=True)
+            assert child.stdout is not None
+            self._children[child.pid] = index, child
+            self._outputs.add_pipe(index, os.dup(child.stdout.fileno()))
+            child.stdout.close()
+
+    def _end_processes(self) -> List[Process]:
+        grace_s, roots = self._order["grace_s"], self._state["supervisor"]
+        launchers = [pid for pid, (n, _) in self._children.items() if self._roles[n] == "launcher"]
+        if self._ranks is None:
+            return end_job(self._tag, roots, grace_s, self._pump_for, launchers)
+        # The ranks come first: told to stop, mpirun would kill them within a second.
+        until, had_ranks = time.monotonic() + grace_s, bool(self._ranks.running)
+        end_job("", self._ranks.running.values(), grace_s, self._pump_for)
+        while had_ranks and time.monotonic() < until and find_job(self._tag, roots):
+            self._pump_for(0.1)
+        return end_job(self._tag, roots, min(grace_s, 2), self._pump_for)
 
     def _judge(self) -> Optional[Ending]:
-        exits = self._state["exits"]
-        roles = [process["role"] for process in self._order["processes"]]
-        workers = [status for status, role in zip(exits, roles) if role in ("worker", "launcher")]
-        if workers and all(status == 0 for status in workers):
-            return "succeeded", ""
-        if self._stop_asked:
+        ranks_are_whole = self._ranks.catch_up() if self._ranks else True
+        exits = list(zip(self._state["exits"], self._roles))
+        if all(status == 0 for status, role in exits if role in ("worker", "launcher")):
+            self._say("done")
+            if self._stop_asked or not self._is_needed_by_peers():
+                return "succeeded", ""
+        elif self._stop_asked:
             return "stopped", ""
-        for status, role in zip(exits, roles):
+        # A rank's own exit says more than mpirun's.
+        for status, role in sorted(exits, key=lambda each: each[1] == "launcher"):
             if status:
                 return "failed", f"the {role} {_describe_exit(status)}"
+        if not ranks_are_whole and "launcher" not in self._roles:
+            return "stopped", "mpirun ended its ranks"
         return self._judge_peers(self._link) if self._link else None
+
+    def _is_needed_by_peers(self) -> bool:
+        """Other hosts' workers may still be using this host's servers, or mpirun its daemon."""
+        serves = self._children or (self._ranks and self._ranks.has_daemon)
+        return bool(serves and self._link and self._link.has_working_peer())
+
+    def _say(self, word: str) -> None:
+        if self._link and word not in self._said:
+            self._said[word] = self._link.say_last(word)
 
     def _judge_peers(self, link: PeerLink) -> Optional[Ending]:
         limit_s = self._order["silence_s"]
@@ -146,14 +168,7 @@ class Supervisor:
 
     def _pump(self, wait_s: float) -> None:
         """Record the output that is waiting, and the exits."""
-        for key, _ in self._outputs.select(wait_s):
-            chunk = os.read(key.fd, 1 << 16)
-            key.data.feed(chunk)
-            if not chunk:
-                key.data.flush()
-                self._outputs.unregister(key.fileobj)
-        for key in self._outputs.get_map().values():
-            key.data.settle()
+        self._outputs.pump(wait_s)
         with contextlib.suppress(ChildProcessError):
             for pid, status in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
                 if pid in self._children:
@@ -169,11 +184,6 @@ class Supervisor:
 
     def _on_term(self, number: int, frame: Any) -> None:
         self._stop_asked = True
-
-
-def _append(log: int, records: bytes) -> None:
-    with contextlib.suppress(OSError):  # On a full disk the job goes on without its log.
-        os.write(log, records)
 
 
 def _describe_exit(status: int) -> str:

@@ -48,7 +48,8 @@ class Jobs:
         """Start what a preflight planned, whatever it found."""
         if report.plan is None:
             return Started(None)
-        started = Start(self._monitor, self.store, report.job, report.plan).run()
+        problems = [finding for finding in report.findings if finding.is_problem]
+        started = Start(self._monitor, self.store, report.job, report.plan, problems).run()
         if started.run:
             self._in_contact.update((started.run, host) for host in report.job.host_names)
         return started

@@ -8,6 +8,9 @@ def process_order(process: Process) -> dict[str, object]:
     return {
         "role": process.role,
         "argv": process.argv,
+        "cores": process.cores,
+        "mpi_rank": process.mpi_rank,
+        "log_files": process.log_files,
         "workdir": process.workdir,
         "activation": process.activation.model_dump(),
         "assignments": [(name, parse_value(value)) for name, value in process.assignments],

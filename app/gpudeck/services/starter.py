@@ -2,8 +2,9 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from gpudeck.checks.connection import start_failed
 from gpudeck.model.base import Reported
@@ -39,22 +40,29 @@ class Started:
 
 
 class Start:
-    """One attempt. First every host does all that can fail; only then does any start a process."""
+    """One attempt. First every host does all that can fail; only then does any start a process.
 
-    def __init__(self, monitor: Monitor, store: RunStore, job: Job, plan: Plan) -> None:
+    `findings` are preflight's, and are kept with the run.
+    """
+
+    def __init__(
+        self, monitor: Monitor, store: RunStore, job: Job, plan: Plan, findings: Sequence[Finding]
+    ) -> None:
+        self._findings = findings
         self._monitor, self._store, self._job, self._plan = monitor, store, job, plan
         self._id = f"{time.strftime('%y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self._secret = secrets.token_hex(16)
         self._prepared: dict[str, _Prepared] = {}
 
     def run(self) -> Started:
-        if failures := tuple(filter(None, for_each(self._plan.hosts, self._prepare))):
-            for_each(self._prepared, self._abort)
-            return Started(None, failures)
+        for step in (self._prepare, self._route):
+            if failures := tuple(filter(None, for_each(self._plan.hosts, step))):
+                for_each(self._prepared, self._abort)
+                return Started(None, failures)
         parts, grace_s = map(self._part, self._plan.hosts), self._job.profile.stop_grace_s
         try:
             # Before the commit, so that no job ever runs without a record of it.
-            self._store.add(self._id, self._job.name, time.time(), grace_s, parts)
+            self._store.add(self._id, self._job.name, time.time(), grace_s, parts, self._findings)
         except BadFile:
             for_each(self._prepared, self._abort)
             raise
@@ -67,8 +75,8 @@ class Start:
         # A GPU that was busy when planned is in the plan by force, and is not ours to claim.
         gpus = [gpu for gpu in host.placement.gpus if gpu.uuid and gpu.use is GpuUse.FREE]
         claims = [("GPU", gpu.uuid) for gpu in gpus]
-        if host is self._plan.hosts[0] and profile.port == "auto":
-            claims.append(("port", str(self._plan.port)))
+        if profile.port == "auto":
+            claims += (("port", str(port)) for port in host.placement.ports)
         order = {
             "run": self._id,
             "host": host.host,
@@ -77,6 +85,7 @@ class Start:
             "claims": claims,
             "grace_s": profile.stop_grace_s,
             "silence_s": profile.peer_silence_s,
+            "files": host.files,
             "processes": [process_order(process) for process in host.processes],
         }
         run_dir = next(part.host.run_dir for part in self._job.hosts if part.host.name == host.host)
@@ -84,6 +93,18 @@ class Start:
             self._prepared[host.host] = self._monitor.call(
                 host.host, "prepare_run", _Prepared, PREPARE_LIMIT_S, order=order, run_dir=run_dir
             )
+        except CallError as error:
+            return start_failed(host.host, str(error))
+        return None
+
+    def _route(self, host: HostPlan) -> Finding | None:
+        ranks = [h.host for h in self._plan.hosts for p in h.processes if p.mpi_rank is not None]
+        folders = {name: prepared.folder for name, prepared in self._prepared.items()}
+        routes = {"ranks": ranks, "folders": folders, "hops": [*map(asdict, self._plan.hops)]}
+        order = {"folder": folders[host.host], "routes": routes}
+        try:
+            if ranks:
+                self._monitor.call(host.host, "route_run", Done, COMMIT_LIMIT_S, **order)
         except CallError as error:
             return start_failed(host.host, str(error))
         return None

@@ -18,7 +18,8 @@ MIGRATIONS = (
     """
     CREATE TABLE runs (
         id TEXT PRIMARY KEY, profile TEXT NOT NULL, number INTEGER NOT NULL,
-        started REAL NOT NULL, grace_s INTEGER NOT NULL, stop_requested REAL);
+        started REAL NOT NULL, grace_s INTEGER NOT NULL, stop_requested REAL,
+        findings TEXT NOT NULL);
     CREATE TABLE parts (
         run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, host TEXT NOT NULL,
         folder TEXT NOT NULL, processes INTEGER NOT NULL,

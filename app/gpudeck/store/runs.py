@@ -4,10 +4,15 @@ import json
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pydantic import TypeAdapter
+
+from gpudeck.model.finding import Finding
 from gpudeck.model.run import LogLine, Part, Point, Run, RunState, Unit
 from gpudeck.store.database import Database
+
+_FINDINGS = TypeAdapter(tuple[Finding, ...])
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,26 @@ class RunStore:
     database: Database
 
     def add(
-        self, run: str, profile: str, started: float, grace_s: int, parts: Iterable[Part]
+        self,
+        run: str,
+        profile: str,
+        started: float,
+        grace_s: int,
+        parts: Iterable[Part],
+        findings: Iterable[Finding] = (),
     ) -> None:
+        kept = _FINDINGS.dump_json(tuple(replace(each, remedy=None) for each in findings))
         with self.database.transaction() as db:
             db.execute(
                 "INSERT INTO runs SELECT :run, :profile, coalesce(max(number), 0) + 1, :started, "
-                ":grace_s, NULL FROM runs WHERE profile = :profile",
-                {"run": run, "profile": profile, "started": started, "grace_s": grace_s},
+                ":grace_s, NULL, :kept FROM runs WHERE profile = :profile",
+                {
+                    "run": run,
+                    "profile": profile,
+                    "started": started,
+                    "grace_s": grace_s,
+                    "kept": kept.decode(),
+                },
             )
             db.executemany(
                 "INSERT INTO parts (run, host, folder, processes, first_rank, ranks, gpus) "
@@ -108,6 +126,13 @@ class RunStore:
             yield from page
             after = page[-1][0]
 
+    def lines_by_time(self, run: str, until: float | None, limit: int = 50_000) -> list[LogLine]:
+        """Of a long log, the start and the end: where launches fail, and where runs do."""
+        clause = "run = ? AND NOT redrawn AND time < coalesce(?, 1e18) ORDER BY id {} LIMIT ?"
+        ends = (self._lines(clause.format(way), run, until, limit) for way in ("ASC", "DESC"))
+        found = {number: line for end in ends for number, line in end}
+        return sorted((found[number] for number in sorted(found)), key=lambda line: line.time)
+
     def last_lines(
         self, run: str, after: int, limit: int, host: str | None, search: str
     ) -> tuple[int, list[LogLine]]:
@@ -167,7 +192,11 @@ def _point(row: sqlite3.Row) -> Point:
 
 def _run(rows: list[sqlite3.Row]) -> Run:
     fields = ("id", "profile", "number", "started", "grace_s", "stop_requested")
-    return Run(**{name: rows[0][name] for name in fields}, parts=tuple(map(_part, rows)))
+    return Run(
+        **{name: rows[0][name] for name in fields},
+        parts=tuple(map(_part, rows)),
+        findings=_FINDINGS.validate_json(rows[0]["findings"]),
+    )
 
 
 def _part(row: sqlite3.Row) -> Part:

@@ -62,7 +62,10 @@ class Attempt:
 
     def allow_for_a_person(self) -> None:
         """The wait may be for someone to reach for a phone, or for a security key."""
-        self.limit_s = max(self.limit_s, PERSON_LIMIT_S)
+        self.allow(PERSON_LIMIT_S)
+
+    def allow(self, seconds: float | None) -> None:
+        self.limit_s = max(self.limit_s, seconds or 0)
         self._set_timer(running=True)
 
     def reach(self, step: Step) -> None:

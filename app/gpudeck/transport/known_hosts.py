@@ -24,6 +24,7 @@ from gpudeck.transport.stream import ConnectError
 
 ACCEPTS_NEW = ("accept-new", "no", "false", "off")
 AUTHORITY, REVOKED, OTHER_PORT = "@cert-authority", "@revoked", "other port"
+_LOCALHOST = re.compile(r"localhost|::1|127(\.\d+){3}")
 _APPENDING = threading.Lock()
 
 
@@ -53,6 +54,9 @@ def _listed(target: Target, name: str) -> list[KnownKey]:
 def verify(target: Target, known: list[KnownKey], key: paramiko.PKey) -> None:
     """Return if the key may be trusted. Call this before any credential is sent."""
     offered, refused = key.asbytes(), HostState.HOST_KEY_REFUSED
+    is_direct = not (target.jump or target.proxy_command)
+    if target.trusts_localhost and is_direct and _LOCALHOST.fullmatch(target.hostname):
+        return
     certificate = _certificate(key)
     signer = public_blob(certificate.signature_key()) if certificate else None
     for each in known:
@@ -126,7 +130,8 @@ def _meet_new_key(target: Target, key: paramiko.PKey, flaw: str) -> None:
     if not is_accepted:
         fix = "Compare the fingerprint, then approve it in the window or by `gpudeck hosts trust`."
         raise ConnectError(detail, fix, refused, key_offer=offer)
-    trust(offer)
+    with suppress(ConnectError):  # ssh too goes on where the file cannot be written.
+        trust(offer)
 
 
 def trust(offer: KeyOffer) -> None:

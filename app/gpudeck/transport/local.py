@@ -1,6 +1,7 @@
 """A process on this computer, as a socket: the local host's shell, a ProxyCommand, or ssh."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -42,7 +43,13 @@ def open_process(
         try:
             # In its own session, so that Ctrl+C in our terminal is ours to handle.
             process = subprocess.Popen(
-                argv, stdin=end, stdout=end, stderr=stderr, env=variables, start_new_session=True
+                argv,
+                executable=shutil.which(argv[0]),
+                stdin=end,
+                stdout=end,
+                stderr=stderr,
+                env=variables,
+                start_new_session=True,
             )
         except OSError as error:
             raise ConnectError(f"{argv[0]} could not be started here: {error.strerror}.") from None

@@ -66,21 +66,19 @@ class Session:
         resources.add(self._fail_calls)
 
     def start(self, host: Host, shipment: bytes, reach: Callable[[Step], None]) -> None:
-        with suppress(OSError, EOFError):  # If the shell has ended already, its words say why.
-            self._stream.sendall(start_script(host.python))
+        self._await_shell()
+        reach(Step.PYTHON)
+        self._write(start_script(host.python))
         while True:
             for line in self._read_lines():
-                if line.rstrip().endswith(SHELL_STARTED):
-                    reach(Step.PYTHON)
-                elif line.rstrip().endswith(READY):
+                if line.rstrip().endswith(READY):
                     self._write(shipment)
                     return
-                elif line.rstrip().endswith(NO_PYTHON):
+                if line.rstrip().endswith(NO_PYTHON):
                     looked = f" at {host.python}" if host.python else ""
                     detail = f"It has no Python 3.6 or newer{looked}."
                     raise ConnectError(detail, INSTALL_PYTHON, lasting=True)
-                else:
-                    self._note_noise(line)
+                self._note_noise(line)
 
     def read(self) -> list[Frame]:
         """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""
@@ -123,6 +121,16 @@ class Session:
         except ValidationError:
             raise CallError("The answer was not understood.") from None
 
+    def _await_shell(self) -> None:
+        """Ask until it answers: a start-up file that reads its input swallows a line."""
+        while True:
+            with suppress(OSError, EOFError):  # If the shell has ended already, its words say why.
+                self._stream.sendall(b"echo " + SHELL_STARTED + b"\n")
+            for line in self._read_lines():
+                if line.rstrip().endswith(SHELL_STARTED):
+                    return
+                self._note_noise(line)
+
     def _read_lines(self) -> list[bytes]:
         try:
             chunk = self._stream.recv(1 << 16)
@@ -146,7 +154,7 @@ class Session:
         return lines
 
     def _note_noise(self, line: bytes) -> None:
-        if line.strip() and MARKER not in line:
+        if line.strip() and MARKER not in line and SHELL_STARTED not in line:
             self._last_noise = plain_text(line[:200].decode(errors="replace"))
 
     def _write(self, data: bytes) -> None:

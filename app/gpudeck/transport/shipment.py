@@ -42,7 +42,7 @@ def start_script(python: str | None) -> bytes:
     if not python:
         candidates += " /usr/bin/python3.[0-9] /usr/bin/python3.[0-9][0-9]"
     return (
-        f"echo {SHELL_STARTED.decode()}; for python in {candidates}; do "
+        f"for python in {candidates}; do "
         f'"$python" -I -S -c {shlex.quote(_SUITS)} </dev/null >/dev/null 2>&1 && '
         f'exec "$python" {shlex.join(_PYTHON_ARGUMENTS)} gpudeck-probe; '
         f"done; echo {NO_PYTHON.decode()}; exit 1\n"

@@ -1,9 +1,11 @@
 """Connects to one host with paramiko, directly or through a jump host that is connected already."""
 
 import logging
+import os
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import paramiko
@@ -12,8 +14,9 @@ from paramiko.ssh_exception import IncompatiblePeer
 from gpudeck.model.base import plain_text
 from gpudeck.model.status import Step
 from gpudeck.transport import known_hosts
+from gpudeck.transport.askpass import AskingProcess
 from gpudeck.transport.attempt import Attempt
-from gpudeck.transport.local import Complaints, close_socket, open_process
+from gpudeck.transport.local import close_socket
 from gpudeck.transport.login.memory import Logins
 from gpudeck.transport.login.procedure import log_in
 from gpudeck.transport.ssh_config import Target
@@ -38,6 +41,7 @@ class _Transport(paramiko.Transport):
     """A host has several keys. This asks for one that known_hosts can vouch for."""
 
     known: Sequence[known_hosts.KnownKey] = ()
+    allowed: Sequence[str] = ()
 
     @property
     def preferred_keys(self) -> tuple[str, ...]:
@@ -50,7 +54,10 @@ class _Transport(paramiko.Transport):
             is_certificate = name.endswith(_CERTIFICATE)
             return name not in types, is_certificate != has_authority
 
-        return tuple(sorted(super().preferred_keys, key=rank))
+        names = [
+            name for name in super().preferred_keys if name in self.allowed or not self.allowed
+        ]
+        return tuple(sorted(names, key=rank))
 
 
 def connect(
@@ -60,19 +67,13 @@ def connect(
     if target.needs_openssh:
         detail = f"The SSH config sets {target.needs_openssh}, which only OpenSSH understands."
         raise ConnectError(detail, lasting=True, try_system_ssh=True)
-    complaints = Complaints(attempt.resources) if target.proxy_command else None
+    attempt.allow(target.timeout_s)
     try:
-        transport = log_in(
-            target, partial(_dial, target, via, complaints, attempt), logins, attempt
-        )
+        transport = log_in(target, partial(_dial, target, via, logins, attempt), logins, attempt)
     except IncompatiblePeer as error:
         detail = f"{target} shares no algorithm with paramiko: {_reason(error)}."
         raise ConnectError(detail, lasting=True, try_system_ssh=True) from None
     except SSH_ERRORS as error:
-        if complaints and (said := complaints.lines()):
-            attempt.reach(Step.TCP)
-            fix = "Try the ProxyCommand of your SSH config in a terminal."
-            raise ConnectError(f"The proxy command failed: {said[-1]}", fix) from None
         if "banner" in str(error):
             attempt.reach(Step.TCP)
             fix = "Check the port. sshd also hangs up when busy, and on addresses it has shut out."
@@ -97,7 +98,7 @@ def open_shell(transport: paramiko.Transport, attempt: Attempt) -> Stream:
 
 
 def _dial(
-    target: Target, via: paramiko.Transport | None, complaints: Complaints | None, attempt: Attempt
+    target: Target, via: paramiko.Transport | None, logins: Logins, attempt: Attempt
 ) -> paramiko.Transport:
     resources = attempt.resources
     connection: socket.socket | paramiko.Channel
@@ -106,17 +107,31 @@ def _dial(
         connection = _open_tunnel(target, via, resources)
     elif target.proxy_command:
         attempt.reach(Step.TCP)
-        argv = ("sh", "-c", f"exec {target.proxy_command}")
-        connection = open_process(argv, resources, complaints=complaints)
+        connection = _open_proxy(target, AskingProcess(target, logins.prompts, attempt))
     else:
         connection = _open_tcp(target, attempt)
     attempt.reach(Step.HOST_KEY)
     transport = _Transport(connection)
     resources.add(partial(_close, transport))
     transport.known = known = known_hosts.known_keys(target)
-    transport.start_client(timeout=HANDSHAKE_LIMIT_S)
+    transport.allowed = target.host_key_algorithms
+    transport.banner_timeout = limit_s = max(HANDSHAKE_LIMIT_S, target.timeout_s or 0)
+    transport.start_client(timeout=limit_s)
     known_hosts.verify(target, known, transport.get_remote_server_key())
     return transport
+
+
+def _open_proxy(target: Target, proxy: AskingProcess) -> socket.socket:
+    """sshd speaks first, so the proxy is through when there is something to read."""
+    argv = (os.environ.get("SHELL") or "sh", "-c", f"exec {target.proxy_command}")
+    connection = proxy.start(argv, lambda connection: True)
+    with suppress(OSError):
+        if connection.recv(1, socket.MSG_PEEK):
+            return connection
+    detail = f"The proxy command failed: {['no reason given', *proxy.complaints.lines()][-1]}"
+    if proxy.was_refused:
+        raise proxy.refusal(detail)
+    raise ConnectError(detail, "Try the ProxyCommand of your SSH config in a terminal.")
 
 
 def _open_tunnel(target: Target, via: paramiko.Transport, resources: Resources) -> paramiko.Channel:

@@ -63,6 +63,8 @@ class Target:
     jump: str | None
     proxy_command: str | None
     certificates: tuple[Path, ...]
+    host_key_algorithms: tuple[str, ...]
+    trusts_localhost: bool
     methods: tuple[str, ...]
     family: socket.AddressFamily
     timeout_s: float | None
@@ -210,6 +212,7 @@ def _target(name: str, options: Options) -> Target:
     agent = options.get("identityagent", ["SSH_AUTH_SOCK"])[0]
     command = get("proxycommand")
     preferred = options["preferredauthentications"][0].split(",")
+    algorithms = get("hostkeyalgorithms") or "+"
     timeout = get("connecttimeout") or ""
     return Target(
         name=name,
@@ -227,9 +230,11 @@ def _target(name: str, options: Options) -> Target:
         global_known_hosts=path_list("globalknownhostsfile"),
         key_checking=options["stricthostkeychecking"][0],
         hash_known_hosts=get("hashknownhosts") == "yes",
-        jump=get("proxyjump"),
+        jump=expand(get("proxyjump") or "") or None,
         proxy_command=command and expand(command),
         certificates=paths(options.get("certificatefile", [])),
+        host_key_algorithms=() if algorithms[0] in "+-^" else tuple(algorithms.split(",")),
+        trusts_localhost=is_on("nohostauthenticationforlocalhost"),
         methods=tuple(
             method
             for method in preferred

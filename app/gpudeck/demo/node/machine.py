@@ -52,6 +52,9 @@ class SimulatedMachine(Machine):
         tenant = self._nvml.tenant_with(pid)
         return (tenant["user"], tenant["command"]) if tenant else Machine().process_owner(pid)
 
+    def ssh_program(self) -> str:
+        return "false"  # A real machine may have a simulated one's name.
+
     def nvml(self) -> Any:
         return self._nvml
 

@@ -1,6 +1,6 @@
 """Shows logins' questions, one at a time."""
 
-from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.theme import Tone
@@ -60,11 +60,14 @@ class LoginDialogs:
         if self._open and self._open[0] is not pending:  # Its host has gone.
             self._open[1].reject()
         if pending and not self._open and not pending.done.is_set():
-            dialog = LoginDialog(QApplication.activeModalWidget() or self._window, pending.question)
+            # Not the child of a dialog that is open: that may close, and take this one with it.
+            dialog = LoginDialog(self._window, pending.question)
             self._open = pending, dialog
             dialog.finished.connect(lambda: self._reply(pending, dialog))
             dialog.setModal(True)
             dialog.show()
+            dialog.raise_()
+            dialog.activateWindow()
 
     def _reply(self, pending: Pending, dialog: LoginDialog) -> None:
         self._open = None

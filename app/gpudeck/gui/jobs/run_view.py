@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QSplitter, QWidget
 
 from gpudeck.gui.bridge import Bridge
+from gpudeck.gui.jobs.explanation_view import ExplanationView
 from gpudeck.gui.jobs.log_view import KEPT_LINES, LogView
 from gpudeck.gui.jobs.summary import PartsView, TilesView
 from gpudeck.gui.widgets.layout import column, panel
@@ -43,12 +44,13 @@ class RunView(QWidget):
             PartsView(self.host_requested.emit),
             LogView(),
         )
+        self.explanation = ExplanationView(bridge)
         self._upper = column(self.parts)
         splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=8, childrenCollapsible=False)
         splitter.addWidget(panel(self._upper))
         splitter.addWidget(self.log)
         splitter.setSizes([5200, 2000])
-        self.setLayout(column(self.tiles, (splitter, 1), margins=16))
+        self.setLayout(column(self.explanation, self.tiles, (splitter, 1), margins=16))
         self.log.narrowed.connect(self._reread_log)
         self.log.save_requested.connect(self._save_log)
         timer = QTimer(self, interval=READ_INTERVAL_MS)
@@ -70,6 +72,7 @@ class RunView(QWidget):
             self.log.start_over(run.hosts)
         self._run = run
         self.parts.show_parts(run.parts)
+        self.explanation.show_run(run, len(self.log.lines))
         self._show_figures(run)
         self._read()
 

@@ -10,7 +10,7 @@ from gpudeck.gui.profiles.forms import SettingsForm
 from gpudeck.gui.widgets.dialogs import ask
 from gpudeck.gui.widgets.fields import Form, LineField
 from gpudeck.gui.widgets.form_dialog import FormDialog
-from gpudeck.model.mistakes import Invalid, Mistake, validate
+from gpudeck.model.mistakes import Invalid, Key, Mistake, validate
 from gpudeck.services.catalog import Contents, Setting
 from gpudeck.store.problems import BadFile
 from gpudeck.store.shelf import Entry, Shelf
@@ -98,15 +98,33 @@ class Editor(QObject, Generic[Setting]):
             self._reload_files()
         return True
 
+    def change(self, changes: Mapping[Key, object]) -> None:
+        """Edit the form as the user would. None removes a key."""
+        data = self.form.data()
+        for (*path, key), value in changes.items():
+            table = data
+            for name in path:
+                table = table.setdefault(name, {})
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+        self.form.load(data)
+        self._read_form()
+
     def create(self, start: Setting, suggestion: str = "") -> bool:
         """Ask for a name, and open an unsaved draft."""
         if not self.may_leave():
             return False
         name = self._ask_name(f"New {self.noun}", "Create", suggestion, self.shelf.new_path)
         if name is not None:
-            self.name, self._saved, self._is_draft = name, None, True
-            self._fill(start)
+            self.open_draft(name, start.model_dump())
         return name is not None
+
+    def open_draft(self, name: str, keys: Mapping[str, Any]) -> None:
+        self.name, self._saved, self._is_draft = name, None, True
+        self.form.load(keys)
+        self._read_form()
 
     def duplicate(self, name: str) -> None:
         if self.may_leave():

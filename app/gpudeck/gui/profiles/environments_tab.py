@@ -1,7 +1,9 @@
 """The Environments tab: an environment's form, and what it does on each host."""
 
+from pathlib import Path
+
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.profiles.editor import Editor
@@ -11,19 +13,23 @@ from gpudeck.gui.profiles.shelf_view import ShelfView
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.banner import EmptyView
 from gpudeck.gui.widgets.controls import button, icon_button
-from gpudeck.gui.widgets.layout import STRETCH, column, scrolling
+from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
 from gpudeck.gui.widgets.side_list import Row
+from gpudeck.gui.widgets.table import Cell, Column, Table
 from gpudeck.gui.widgets.text import Label
 from gpudeck.launchers.shell import environment_lines
 from gpudeck.model.environment import Environment
 from gpudeck.model.plan import Process, Role
 from gpudeck.model.wording import counted, listed
+from gpudeck.services.drafting import Discovered, discover, read_dotenv
 
 
 class EnvironmentsTab(QObject):
     def __init__(self, bridge: Bridge, parent: QWidget) -> None:
         super().__init__(parent)
-        self._catalog = bridge.deck.catalog
+        self._bridge, self._catalog = bridge, bridge.deck.catalog
+        self._searched: tuple[str, ...] = ()
+        self.found = Table([Column("Kind", 64), Column("Path"), Column("On", 180)])
         self.form = EnvironmentForm()
         shelf = self._catalog.environments
         self.editor = Editor(bridge, self.form, "environment", shelf, lambda c: c.environments)
@@ -36,11 +42,63 @@ class EnvironmentsTab(QObject):
             "a CUDA toolkit and variables. Any number of profiles can share one.",
             button("New environment", self._create, icon="plus", kind="primary"),
         )
-        beside = scrolling(column(self.preview, self._users, STRETCH, spacing=12, margins=16))
+        beside = scrolling(
+            column(self.preview, self._users, self._found_card(), STRETCH, spacing=12, margins=16)
+        )
         new = icon_button("plus", "New environment", self._create, kind="")
         self.view = ShelfView(self.editor, _describe, new, beside, empty)
         self.view.consequence_of_deleting = self._describe_users
         self.editor.changed.connect(self._refresh)
+        self.found.cellClicked.connect(lambda y, x: self._use_found(y))
+        bridge.second_passed.connect(self._search_new_hosts)
+        variables = button("Import a .env file…", self._import_variables, kind="link")
+        self.form.add_below("variables", variables)
+
+    def _found_card(self) -> QWidget:
+        title, hint = (
+            Label("Found on your hosts", bold=True),
+            Label("Click one to use it", 12, tone=Tone.MUTED),
+        )
+        again = icon_button("refresh", "Search again", self._search)
+        return panel(column(row(title, hint, STRETCH, again), self.found, margins=12), "card")
+
+    def _online(self) -> tuple[str, ...]:
+        return tuple(name for name, host in self._bridge.fleet.hosts.items() if host.status.online)
+
+    def _search_new_hosts(self) -> None:
+        if self.view.isVisible() and not {*self._online()} <= {*self._searched}:
+            self._search()
+
+    def _search(self) -> None:
+        self._searched = hosts = self._online()
+        self._bridge.run(lambda: discover(self._bridge.deck, hosts), self._show_found)
+
+    def _show_found(self, discovered: Discovered) -> None:
+        self.form.discovered = discovered
+        self.form.offer(self._catalog.contents, self._bridge.fleet)
+        self.found.show_rows(
+            [
+                (
+                    key,
+                    Cell(path, mono=True),
+                    "All hosts" if len(on) == len(self._searched) else ", ".join(on),
+                )
+                for key, paths in discovered.items()
+                for path, on in paths.items()
+            ]
+        )
+
+    def _use_found(self, position: int) -> None:
+        key, path = (cell.text for cell in self.found.cells[position][:2])
+        rivals = [key] if key == "cuda" else ["venv", "conda"]
+        self.editor.change({(each,): path if each == key else None for each in rivals})
+
+    def _import_variables(self) -> None:
+        if path := QFileDialog.getOpenFileName(self.view, "Import variables")[0]:
+            self._bridge.run(
+                lambda: read_dotenv(Path(path)),
+                lambda found: self.editor.change({("variables", n): v for n, v in found.items()}),
+            )
 
     def _create(self) -> None:
         self.editor.create(Environment())

@@ -16,8 +16,10 @@ from gpudeck.gui.widgets.fields import (
 from gpudeck.gui.widgets.hosts_field import HostsField
 from gpudeck.launchers import LAUNCHERS
 from gpudeck.model.host import UnknownName
+from gpudeck.model.profile import FIRST_HOST
 from gpudeck.rules.networks import outward_links
 from gpudeck.services.catalog import Contents
+from gpudeck.services.drafting import Discovered
 from gpudeck.services.fleet import Fleet
 
 SAME = "As above"
@@ -43,6 +45,12 @@ class ProfileForm(SettingsForm):
         super().__init__(
             [
                 {"launcher": ChoiceField("Launcher", launchers)},
+                {
+                    "rendezvous": ChoiceField("Rendezvous", {"static": "static", "c10d": "c10d"}),
+                    "controller": ChoiceField("Controller", {"MPI": "mpi", "Gloo": "gloo"}),
+                    "servers": _number("Servers", "One on each host"),
+                    "launcher_args": LineField("Its other options", mono=True),
+                },
                 {"hosts": self.hosts},
                 {"workdir": LineField("Working folder", "~", mono=True)},
                 {
@@ -55,9 +63,13 @@ class ProfileForm(SettingsForm):
                     "processes": _number("Processes per host", "auto"),
                 },
                 {"interface": _interface("auto"), "port": _number("Port", "auto")},
-                {"environment": ChoiceField("Environment", {"None": None})},
+                {
+                    "environment": ChoiceField("Environment", {"None": None}),
+                    "any_hosts": _number("Use any", "All the hosts", "This many, with free GPUs."),
+                },
                 {"variables": VariablesField()},
                 {"host": self.overrides},
+                {"copy_from": _copy_source(), "copy_exclude": _copy_exclude()},
                 {
                     "stop_grace_s": _number("Stop grace, s", "10", "Time between TERM and KILL."),
                     "peer_silence_s": _number(
@@ -71,6 +83,9 @@ class ProfileForm(SettingsForm):
 
     def offer(self, contents: Contents, fleet: Fleet) -> None:
         self.hosts.inventory = contents.inventory
+        launcher = LAUNCHERS.get(self.fields["launcher"].value(), LAUNCHERS["command"])
+        for key in {key for each in LAUNCHERS.values() for key in each.keys}:
+            self.fields[key].setVisible(key in launcher.keys)
         try:
             names = [host.name for host in contents.inventory.select(self.hosts.value())]
         except UnknownName:
@@ -88,17 +103,21 @@ class EnvironmentForm(SettingsForm):
     def __init__(self) -> None:
         self.overrides = OverridesField(lambda: Form(_activation_rows(SAME), spacing=8))
         super().__init__([*_activation_rows(), {"host": self.overrides}])
+        self.discovered: Discovered = {}
+
+    def offer(self, contents: Contents, fleet: Fleet) -> None:
+        super().offer(contents, fleet)
+        for key, paths in self.discovered.items():
+            _offer(self.fields[key], {path: path for path in paths})
+            for host, form in self.overrides.forms.items():
+                _offer(form.fields[key], {path: path for path, on in paths.items() if host in on})
 
 
 def _activation_rows(hint: str = "") -> list[dict[str, Field]]:
     return [
-        {"venv": LineField("Virtual environment", hint or "~/venvs/torch", mono=True)},
-        {"conda": LineField("Or conda environment", hint or "name or prefix", mono=True)},
-        {
-            "cuda": LineField(
-                "CUDA toolkit", hint or "/usr/local/cuda-12.6", "Wheels need none", mono=True
-            )
-        },
+        {"venv": _path("Virtual environment", hint or "~/venvs/torch")},
+        {"conda": _path("Or conda environment", hint or "name or prefix")},
+        {"cuda": _path("CUDA toolkit", hint or "/usr/local/cuda-12.6", "Wheels need none")},
         {
             "setup": CodeField(
                 "Setup lines", hint or "module load nccl", "Run first, in bash", 2 if hint else 4
@@ -106,6 +125,10 @@ def _activation_rows(hint: str = "") -> list[dict[str, Field]]:
         },
         {"variables": VariablesField()},
     ]
+
+
+def _path(title: str, hint: str, note: str = "") -> Field:
+    return ChoiceField(title, {}, note, hint=hint, parse=str)
 
 
 def _host_override_form() -> Form:
@@ -121,6 +144,25 @@ def _host_override_form() -> Form:
 def _number(title: str, hint: str, meaning: str = "") -> Field:
     field = LineField(title, hint, parse=number_or_text)
     field.setToolTip(meaning)
+    return field
+
+
+def _copy_source() -> Field:
+    choices = {"Nowhere": None, "The first host": FIRST_HOST}
+    field = ChoiceField("Copy the folder from", choices, hint="Nowhere", parse=str)
+    field.setToolTip("Or type the path of a folder on this computer. Only changed files are sent.")
+    return field
+
+
+def _copy_exclude() -> Field:
+    field = LineField(
+        "Leave out",
+        "data/, *.ckpt",
+        mono=True,
+        parse=lambda text: [each.strip() for each in text.split(",") if each.strip()],
+        describe=", ".join,
+    )
+    field.setToolTip("Patterns as in .gitignore, with commas between them.")
     return field
 
 

@@ -1,6 +1,8 @@
 """Checking and launching the profile that is in the form."""
 
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 
@@ -11,6 +13,7 @@ from gpudeck.gui.profiles.editor import Editor
 from gpudeck.model.finding import Finding, errors_in
 from gpudeck.model.preflight import Report
 from gpudeck.model.profile import Job, Profile
+from gpudeck.services.rehearsal import rehearse
 from gpudeck.services.starter import Started
 from gpudeck.store.problems import BadFile
 
@@ -21,12 +24,19 @@ class Goal(Enum):
     CHECK = auto()
     LAUNCH = auto()
     FORCE = auto()
+    COPY = auto()
+    REHEARSE = auto()
+
+    @property
+    def launches(self) -> bool:
+        return self in (Goal.LAUNCH, Goal.FORCE)
 
 
 class LaunchControl(QObject):
     """A check is of one exact job. An edit drops it, and any launch that waits for it.
 
-    A launch goes on when the user only turns to another profile.
+    `outcomes` are those of the last start or rehearsal. A launch goes on when the user only
+    turns to another profile.
     """
 
     changed = Signal()
@@ -36,11 +46,11 @@ class LaunchControl(QObject):
         super().__init__(editor)
         self.job: Job | None = None
         self.obstacle = ""
-        self.failures: tuple[Finding, ...] = ()
+        self.outcomes: tuple[Finding, ...] = ()
         self.is_starting = False
         self._bridge, self._editor = bridge, editor
         self._checked: Report | None = None
-        self._attempt: object | None = None
+        self._attempt: threading.Event | None = None
         self._goal = Goal.CHECK
         self._out_of_sight: set[object] = set()
         editor.changed.connect(self._follow_form)
@@ -57,7 +67,7 @@ class LaunchControl(QObject):
 
     def begin(self, goal: Goal) -> None:
         shown = self.job
-        if self.is_starting or (goal is not Goal.CHECK and not self._editor.save()):
+        if self.is_starting or (goal.launches and not self._editor.save()):
             return
         if (job := self.job) is None:
             return
@@ -67,28 +77,39 @@ class LaunchControl(QObject):
                 "The form now has both changes."
             )
             return
-        attempt = self._attempt = object()
+        attempt = self._attempt = threading.Event()
         self._goal = goal
-        self._checked, self.failures = None, ()
+        self._checked, self.outcomes = None, ()
 
         def progress(report: Report) -> None:
             self._bridge.post(partial(self._take, attempt, report, Goal.CHECK))
 
+        def check() -> Report:
+            report = deck.preflight.run(job, HOST_WAIT_S, progress, copy=goal is not Goal.CHECK)
+            if goal is Goal.REHEARSE and report.passed and not attempt.is_set():
+                progress(replace(report, complete=False, activity="Rehearsing…"))
+                outcome = rehearse(deck.preflight, deck.jobs, report, attempt)
+                self._bridge.post(partial(self._take_rehearsal, attempt, outcome))
+            return report
+
+        deck = self._bridge.deck
         self._bridge.run(
-            lambda: self._bridge.deck.preflight.run(job, HOST_WAIT_S, progress),
+            check,
             lambda report: self._take(attempt, report, goal),
             lambda: self._end(attempt),
         )
         self.changed.emit()
 
     def cancel(self) -> None:
+        if self._attempt:
+            self._attempt.set()
         self._attempt = self._checked = None
-        self.failures = ()
+        self.outcomes = ()
         self.changed.emit()
 
     def _take(self, attempt: object, report: Report, goal: Goal) -> None:
         may_start = report.plan and (goal is Goal.FORCE or (goal is Goal.LAUNCH and report.passed))
-        if attempt in self._out_of_sight and goal is not Goal.CHECK:
+        if attempt in self._out_of_sight and goal.launches:
             if may_start:
                 self._bridge.run(
                     lambda: self._bridge.deck.jobs.start(report),
@@ -106,6 +127,10 @@ class LaunchControl(QObject):
             )
         self.changed.emit()
 
+    def _take_rehearsal(self, attempt: object, outcome: Finding) -> None:
+        if attempt is self._attempt:
+            self.outcomes = (outcome,)
+
     def _report_failure(self, report: Report, errors: Sequence[Finding]) -> None:
         if errors:
             self._bridge.failed.emit(f"{report.job.name} was not launched. {errors[0].message}")
@@ -117,7 +142,7 @@ class LaunchControl(QObject):
             self.changed.emit()
 
     def _started(self, started: Started) -> None:
-        self.failures = started.failures
+        self.outcomes = started.failures
         if started.run and not started.failures:
             self._checked = None  # Its GPUs and port are taken now.
             self.launched.emit(started.run)
@@ -135,7 +160,7 @@ class LaunchControl(QObject):
             except BadFile as error:
                 self.obstacle = str(error)
         if job != self.job:
-            if self.job and self._attempt and self._goal is not Goal.CHECK and not self.is_starting:
+            if self.job and self._attempt and self._goal.launches and not self.is_starting:
                 if editor.name == self.job.name:
                     self._bridge.failed.emit(f"{editor.name} changed, so it was not launched.")
                 else:

@@ -1,18 +1,22 @@
 """The Launch tab: a profile's form, with its preflight and its exact commands beside it."""
 
+from functools import partial
+from pathlib import Path
+
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from gpudeck.gui import marks
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.profiles.editor import Editor
 from gpudeck.gui.profiles.forms import ProfileForm
 from gpudeck.gui.profiles.launch_control import Goal, LaunchControl
+from gpudeck.gui.profiles.paste_dialog import PasteDialog
 from gpudeck.gui.profiles.preflight_view import PreflightView
 from gpudeck.gui.profiles.preview_view import Block, PreviewView
 from gpudeck.gui.profiles.shelf_view import ShelfView
 from gpudeck.gui.widgets.banner import EmptyView
-from gpudeck.gui.widgets.controls import attach_menu, button, icon_button
+from gpudeck.gui.widgets.controls import Action, attach_menu, button, icon_button
 from gpudeck.gui.widgets.dialogs import ask
 from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
 from gpudeck.gui.widgets.side_list import Row
@@ -20,11 +24,13 @@ from gpudeck.gui.widgets.text import MarkLabel
 from gpudeck.launchers.shell import shell_lines
 from gpudeck.model.finding import Remedy, errors_in
 from gpudeck.model.mistakes import Mistake
-from gpudeck.model.plan import Plan
+from gpudeck.model.plan import Plan, Role
 from gpudeck.model.preflight import Report, Topic
 from gpudeck.model.profile import Profile
 from gpudeck.model.wording import counted, listed, ranks
+from gpudeck.services.drafting import export_script
 from gpudeck.services.example import EXAMPLE_NAME, copy_example, example_profile
+from gpudeck.services.rehearsal import can_rehearse
 
 FIELD_OF_TOPIC = {
     Topic.HOST: "hosts",
@@ -54,7 +60,9 @@ class LaunchTab(QObject):
         self.launch = button(
             "Launch", lambda: self.control.begin(Goal.LAUNCH), icon="play", kind="primary"
         )
-        self.buttons = panel(row(self._verdict, self.force, self.check, self.launch))
+        self.more = icon_button("dots-horizontal", "More ways to try it", kind="")
+        attach_menu(self.more, self._more_menu)
+        self.buttons = panel(row(self._verdict, self.force, self.more, self.check, self.launch))
         self.control.changed.connect(self.refresh)
         self.preflight.remedy_chosen.connect(self._apply)
         self.view.list.played.connect(self._play)
@@ -65,14 +73,12 @@ class LaunchTab(QObject):
         self.form.offer(self._bridge.deck.catalog.contents, self._bridge.fleet)
         self.preflight.setVisible(report is not None)
         if report:
-            self.preflight.show_report(report, control.is_checking, control.failures)
+            self.preflight.show_report(report, control.is_checking, control.outcomes)
             self.form.show_mistakes(_field_notes(report))
         if report and report.plan:
             self.preview.show_blocks(_blocks(report.plan))
         else:
-            self.preview.show_blocks(
-                [], "The plan needs every host online." if report else control.obstacle
-            )
+            self.preview.show_blocks([], _why_no_plan(report) if report else control.obstacle)
         self._refresh_buttons(report)
 
     def _make_view(self) -> ShelfView[Profile]:
@@ -81,6 +87,7 @@ class LaunchTab(QObject):
             new,
             lambda: [
                 ("New profile…", self._create),
+                ("New profile from a command…", self._create_from_command),
                 ("PyTorch DDP example…", self._create_example),
             ],
         )
@@ -90,6 +97,7 @@ class LaunchTab(QObject):
             "A profile says what to run, and on which hosts.\n"
             "The example copies a small training script to ~/gpudeck-example on up to two hosts.",
             button("New profile", self._create, icon="plus", kind="primary"),
+            button("From a command", self._create_from_command),
             button("PyTorch DDP example", self._create_example),
         )
         beside = scrolling(column(self.preflight, self.preview, STRETCH, margins=16))
@@ -115,6 +123,37 @@ class LaunchTab(QObject):
         self.check.setEnabled(report is not None and not control.is_starting)
         self.launch.setEnabled(report is not None and not errors and not is_busy)
 
+    def _more_menu(self) -> list[tuple[str, Action | None]]:
+        control, report = self.control, self.control.report()
+        job = None if control.is_checking or control.is_starting else control.job
+        entries: list[tuple[str, Action, object]] = [
+            (
+                "Rehearse an all-reduce",
+                partial(control.begin, Goal.REHEARSE),
+                job and can_rehearse(job),
+            ),
+            (
+                "Copy the folder now",
+                partial(control.begin, Goal.COPY),
+                job and job.profile.copy_from,
+            ),
+            ("Save as a shell script…", self._export, report and report.plan),
+        ]
+        return [(text, action if is_possible else None) for text, action, is_possible in entries]
+
+    def _export(self) -> None:
+        if (report := self.control.report()) and (plan := report.plan):
+            job, deck = report.job, self._bridge.deck
+            if path := QFileDialog.getSaveFileName(self.view, "Save the plan", f"{job.name}.sh")[0]:
+                self._bridge.run(lambda: export_script(deck, job, plan, Path(path)))
+
+    def _create_from_command(self) -> None:
+        if self.editor.may_leave():
+            dialog = PasteDialog(self._bridge, self.view)
+            if dialog.ask() and dialog.draft:
+                defaults = Profile.model_construct(hosts=(), command="").model_dump()
+                self.editor.open_draft(dialog.name, defaults | dialog.draft.profile)
+
     def _refresh_if_shown(self) -> None:
         if self.view.isVisible():
             self.refresh()
@@ -138,7 +177,7 @@ class LaunchTab(QObject):
             self.control.begin(Goal.FORCE)
 
     def _apply(self, remedy: Remedy) -> None:
-        self.form.overrides.set_key(remedy.host, remedy.key, remedy.value)
+        self.editor.change(remedy.changes)
         self.control.begin(Goal.CHECK)
 
     def _create(self) -> None:
@@ -178,18 +217,25 @@ def _describe(name: str, profile: Profile) -> Row:
         share = counted(gpus if isinstance(gpus, int) else len(gpus), "GPU")
     has_group = any(each.startswith("@") for each in profile.hosts)
     hosts = ", ".join(profile.hosts) if has_group else counted(len(profile.hosts), "host")
+    hosts = f"any {profile.any_hosts} of {hosts}" if profile.any_hosts else hosts
     return Row(name, name, f"{profile.launcher} · {hosts} × {share}", playable=True)
+
+
+def _why_no_plan(report: Report) -> str:
+    if any(each.findings for each in report.verdicts if each.topic is Topic.HOST):
+        return "The plan needs every host online."
+    return "The plan depends on the first host's MPI. Check finds out which it has."
 
 
 def _blocks(plan: Plan) -> list[Block]:
     blocks = []
     for host in plan.hosts:
-        own = host.placement.ranks
-        for index, process in enumerate(host.processes):
-            covered = own[index : index + 1] if len(host.processes) == len(own) else own
-            blocks.append(
-                Block(host.host, ranks(covered), "\n".join(shell_lines(process.masked())))
-            )
+        own, workers = host.placement.ranks, [p for p in host.processes if p.role is Role.WORKER]
+        each = iter([own[n : n + 1] for n in range(len(own))] if len(workers) == len(own) else ())
+        for process in host.processes:
+            has_ranks = process.role is Role.WORKER or not workers
+            title = ranks(next(each, own)) if has_ranks else process.role.value
+            blocks.append(Block(host.host, title, "\n".join(shell_lines(process.masked()))))
     return blocks
 
 

@@ -30,8 +30,8 @@ class OverridesField(Field):
         for host, data in (value or {}).items():
             self._add(host).load(data)
 
-    def set_key(self, host: str, key: str, value: object) -> None:
-        (self.forms.get(host) or self._add(host)).fields[key].load(value)
+    def _add_blank(self, host: str) -> None:
+        self._add(host).load({})
         self.edited.emit()
 
     def own_mistakes(self) -> list[Mistake]:
@@ -43,9 +43,7 @@ class OverridesField(Field):
 
     def _menu(self) -> list[tuple[str, Action | None]]:
         entries: list[tuple[str, Action | None]] = [
-            (host, partial(self.set_key, host, "variables", {}))
-            for host in self.hosts
-            if host not in self.forms
+            (host, partial(self._add_blank, host)) for host in self.hosts if host not in self.forms
         ]
         return entries or [("No other host", None)]
 

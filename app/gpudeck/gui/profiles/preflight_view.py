@@ -47,8 +47,8 @@ class PreflightView(QWidget):
         self.setLayout(column(card, self._detail))
         self.grid.cellClicked.connect(self._show_cell)
 
-    def show_report(self, report: Report, is_running: bool, failures: tuple[Finding, ...]) -> None:
-        """`failures` are those of the last attempt to start."""
+    def show_report(self, report: Report, is_running: bool, outcomes: tuple[Finding, ...]) -> None:
+        """`outcomes` are those of the last start or rehearsal."""
         hosts = report.job.host_names
         self._verdicts = {(each.topic, each.host): each for each in report.verdicts}
         blank = marks.WAITING if is_running else marks.SKIPPED if report.complete else NOT_CHECKED
@@ -63,9 +63,10 @@ class PreflightView(QWidget):
             label.show_mark(mark)
         age = f"Checked {duration(time.time() - report.time)} ago"
         self._when.setText(
-            "Checking…" if is_running else age if report.complete else "From live readings"
+            report.activity
+            or ("Checking…" if is_running else age if report.complete else "From live readings")
         )
-        if (findings := (*failures, *report.findings)) != self._findings:
+        if (findings := (*outcomes, *report.findings)) != self._findings:
             self._findings = findings
             self._show_finding(0)
 

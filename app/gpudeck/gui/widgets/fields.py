@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QBoxLayout, QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from gpudeck.gui import marks, theme
 from gpudeck.gui.theme import Tone
@@ -214,6 +214,11 @@ class Form(QWidget):
         self.setLayout(layout)
         for field in self.fields.values():
             field.edited.connect(self.edited)
+
+    def add_below(self, key: str, widget: QWidget) -> None:
+        layout = self.fields[key].layout()
+        assert isinstance(layout, QBoxLayout)
+        layout.insertLayout(layout.count() - 1, row(widget, STRETCH))
 
     def data(self) -> dict[str, Any]:
         values = {key: field.value() for key, field in self.fields.items()}

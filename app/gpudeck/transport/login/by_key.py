@@ -9,10 +9,11 @@ from gpudeck.model.login import Prompt, Question
 from gpudeck.transport.attempt import Attempt
 from gpudeck.transport.login.keys import Identity, is_locked, load_key
 from gpudeck.transport.login.memory import Logins
-from gpudeck.transport.login.offer import sign_in, would_accept
+from gpudeck.transport.login.offer import account_closed, sign_in, would_accept
 from gpudeck.transport.login.prompts import Floor
 from gpudeck.transport.login.secrets import system_keyring
 from gpudeck.transport.ssh_config import Target
+from gpudeck.transport.stream import ConnectError
 
 PASSPHRASE_TRIES = 3
 
@@ -63,6 +64,9 @@ class ByKey:
                 try:
                     further = sign_in(transport, user, identity, signer)
                 except paramiko.SSHException:
+                    if said := account_closed(transport):
+                        detail = f"{self._target} takes the key, but not the account. {said}"
+                        raise ConnectError(detail, "It is tried again.", lasting=True) from None
                     self.turned_down += 1
                 else:
                     self.accepted.append(self.left.pop(0))

@@ -1,7 +1,9 @@
 """The part of a login that uses passwords and codes. A host gets one try of them."""
 
 import re
+import selectors
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import paramiko
 
@@ -9,6 +11,7 @@ from gpudeck.model.base import plain_text
 from gpudeck.model.login import Answer, Prompt, Question
 from gpudeck.transport.attempt import Attempt
 from gpudeck.transport.login.memory import Logins, Refused
+from gpudeck.transport.login.offer import account_closed
 from gpudeck.transport.login.prompts import Floor
 from gpudeck.transport.login.secrets import system_keyring
 from gpudeck.transport.ssh_config import Target
@@ -17,6 +20,7 @@ from gpudeck.transport.stream import GivenUp
 MOST_PROMPTS = 8
 # Not "One-time password" or "New password": their answers must not be kept.
 _PASSWORD = re.compile(r"\s*(\S+'s |LDAP |Unix )?password( for \S+)?\s*:?\s*", re.IGNORECASE)
+_PUSH = re.compile(r"push|approv|phone|device|duo|okta|factor|authenticator", re.IGNORECASE)
 
 
 def password_name(account: str) -> str:
@@ -44,7 +48,9 @@ class BySecret:
         _require_open(transport)
         self.sent = self._password_sent = True
         user = self._target.user
-        return self._judge(lambda: transport.auth_password(user, password, fallback=False))
+        return self._judge(
+            transport, lambda: transport.auth_password(user, password, fallback=False)
+        )
 
     def try_interactive(self, transport: paramiko.Transport) -> list[str] | None:
         """Merely starting this can send a push to a phone, so it needs a person or a password."""
@@ -57,18 +63,24 @@ class BySecret:
             _require_open(transport)
             self._attempt.allow_for_a_person()
         self._password_sent, user = False, self._target.user
-        further = self._judge(lambda: transport.auth_interactive(user, self._answer))
+        further = self._judge(
+            transport, lambda: transport.auth_interactive(user, partial(self._answer, transport))
+        )
         self.needs_code |= further is not None and not self._password_sent
         return further
 
     def succeeded(self) -> None:
         if self._password and self._password_sent:
             password = self._password.values[0]
-            self._logins.keep(self._target.account, self._own, password, self._password.save)
             if self._password.share:
                 self._logins.secrets.keep(self._shared, password)
+            # With a copy each, every host would be sent a shared password that has since changed.
+            if self._password.save or not (self._password.share or self._borrowed):
+                self._logins.keep(self._target.account, self._own, password, self._password.save)
 
-    def _judge(self, authenticate: Callable[[], list[str]]) -> list[str] | None:
+    def _judge(
+        self, transport: paramiko.Transport, authenticate: Callable[[], list[str]]
+    ) -> list[str] | None:
         """None means that the host asked for nothing, so that another method may be tried."""
         try:
             return authenticate()
@@ -80,6 +92,9 @@ class BySecret:
                 raise self._unasked("a code" if self.needs_code else "a password") from None
             if not self.sent:
                 return None
+        if said := account_closed(transport):
+            detail = f"{self._target} does not let {self._target.user} in. {said}"
+            raise Refused(detail, self._target.how_to_log_in, final=True)
         # A host that hangs up has refused too, as far as anyone can tell.
         self._logins.forget(self._target.account, self._own)
         if self._borrowed:
@@ -89,11 +104,18 @@ class BySecret:
         detail = f"{self._target} refused {what} of {self._target.user}.{said}"
         raise Refused(detail, self._target.how_to_log_in, final=True)
 
-    def _answer(self, title: str, message: str, prompts: Sequence[tuple[str, bool]]) -> list[str]:
+    def _answer(
+        self,
+        transport: paramiko.Transport,
+        title: str,
+        message: str,
+        prompts: Sequence[tuple[str, bool]],
+    ) -> list[str]:
         """Runs on paramiko's thread. Raising ends the connection, with nothing sent."""
         self._said = lines_of("\n".join(filter(None, (self._said, title, message))))
         if not prompts:
-            self.sent |= bool(self._said)  # As in "Pushed a login request to your device".
+            if _PUSH.search(self._said):
+                self.sent = self.needs_code = True
             self._attempt.hint(plain_text(self._said))
             return []
         (text, echo), *others = prompts
@@ -106,6 +128,9 @@ class BySecret:
         if values is None:
             self._declined = True
             raise paramiko.SSHException("declined")
+        if _has_hung_up(transport):  # Nothing was refused, so the login starts over.
+            self.sent = False
+            raise paramiko.SSHException("the connection closed")
         self.sent, self._said = True, ""
         return values
 
@@ -147,6 +172,15 @@ class BySecret:
     def _unasked(self, what: str) -> Refused:
         detail = f"{self._target} wants {what} for {self._target.user}."
         return Refused(detail, self._target.how_to_log_in, unasked=True)
+
+
+def _has_hung_up(transport: paramiko.Transport) -> bool:
+    """While paramiko's thread waits for the user, it does not read, and so cannot know."""
+    with selectors.DefaultSelector() as selector:
+        if isinstance(link := transport.sock, paramiko.Channel):
+            return bool(link.recv_ready() or link.eof_received or link.closed)
+        selector.register(link, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def _require_open(transport: paramiko.Transport) -> None:

@@ -1,6 +1,7 @@
 """Finds the keys and certificates that ssh would offer to a host, in its order."""
 
 import base64
+import io
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -11,15 +12,16 @@ from pathlib import Path
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from paramiko.agent import AgentSSH
-from paramiko.pkey import UnknownKeyType
 
 from gpudeck.transport.known_hosts import fingerprint, public_blob
 from gpudeck.transport.ssh_config import Target
 
 AGENT_LIMIT_S = 60.0  # An agent may wait for its user to confirm.
 _OPENSSH_MAGIC = b"openssh-key-v1\0"
-_BAD_KEY = (OSError, TypeError, ValueError, UnsupportedAlgorithm, UnknownKeyType)
+_BAD_KEY = (OSError, TypeError, ValueError, UnsupportedAlgorithm)
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,11 @@ def find_identities(target: Target, stack: ExitStack) -> list[Identity]:
 
 
 def is_locked(path: Path) -> bool:
+    """Whether a passphrase would open it here. OpenSSH knows more ciphers than we do."""
     with suppress(OSError, ValueError):
         data = path.read_bytes()
         body = _openssh_body(data)
-        return body.get_binary() != b"none" if body else b"ENCRYPTED" in data[:200]
+        return body.get_binary().startswith(b"aes256") if body else b"ENCRYPTED" in data[:200]
     return False
 
 
@@ -86,11 +89,21 @@ def load_key(path: Path, passphrase: str | None = None) -> paramiko.PKey | None:
 @lru_cache(maxsize=32)
 def _load(path: Path, modified: int, passphrase: str | None) -> paramiko.PKey | None:
     """Cached, because unlocking a key is slow on purpose and every host needs it."""
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
-        with suppress(*_BAD_KEY, paramiko.SSHException, IndexError):
-            key = kind.from_private_key_file(str(path), passphrase)
-            if _embedded_public_half(path) in (b"", key.asbytes()):
-                return key
+    data, password = path.read_bytes(), None if passphrase is None else passphrase.encode()
+    # paramiko's own reader knows no PKCS#8, and fails on some ECDSA keys.
+    with suppress(*_BAD_KEY):
+        is_openssh = _openssh_body(data) is not None
+        load = (
+            serialization.load_ssh_private_key if is_openssh else serialization.load_pem_private_key
+        )
+        match load(data, password):
+            case rsa.RSAPrivateKey() as key:
+                return paramiko.RSAKey(key=key)
+            case ec.EllipticCurvePrivateKey() as key:
+                return paramiko.ECDSAKey(vals=(key, key.public_key()))
+            case ed25519.Ed25519PrivateKey() as key:
+                plain = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+                return paramiko.Ed25519Key(file_obj=io.StringIO(plain.decode()))
     return None
 
 

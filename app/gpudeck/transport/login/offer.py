@@ -13,6 +13,7 @@ from paramiko.auth_handler import AuthHandler
 from paramiko.common import cMSG_USERAUTH_REQUEST
 from paramiko.pkey import PublicBlob
 
+from gpudeck.model.base import plain_text
 from gpudeck.transport.login.keys import Identity
 
 
@@ -69,3 +70,10 @@ def sign_in(
 ) -> list[str]:
     """Return the methods of which the host wants one more, if any."""
     return transport.auth_publickey(user, _Presented(identity, signer))
+
+
+def account_closed(transport: paramiko.Transport) -> str:
+    """sshd's reason for refusing a right credential. It gives one while the host is booting."""
+    banner = getattr(transport.auth_handler, "banner", None) or b""
+    said = plain_text(banner[:200].decode(errors="replace").strip())
+    return said and f"It said: {said}"

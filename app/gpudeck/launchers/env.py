@@ -1,0 +1,26 @@
+"""One plain process for each rank, told who it is by the variables of PyTorch's env://."""
+
+from collections.abc import Iterator
+
+from gpudeck.launchers.launcher import Launcher, interface_variables, make_worker
+from gpudeck.launchers.placement import Layout
+from gpudeck.model.plan import Process
+
+
+def plan_env(layout: Layout, index: int) -> Iterator[Process]:
+    ranks = layout.placements[index].ranks
+    for local_rank, rank in enumerate(ranks):
+        variables = {
+            **interface_variables(layout, index),
+            "MASTER_ADDR": layout.leader_address,
+            "MASTER_PORT": str(layout.port),
+            "WORLD_SIZE": str(layout.world_size),
+            "RANK": str(rank),
+            "LOCAL_WORLD_SIZE": str(len(ranks)),
+            "LOCAL_RANK": str(local_rank),
+            "NODE_RANK": str(index),
+        }
+        yield make_worker(layout, index, local_rank, variables)
+
+
+LAUNCHER = Launcher("RANK and WORLD_SIZE", plan_env)

@@ -1,0 +1,62 @@
+"""The supervisor's side of the shim: ranks that mpirun starts, and that report in."""
+
+import contextlib
+import os
+import shlex
+import sys
+from typing import Dict, List, Optional
+
+from . import run_folder
+from .processes import Process, identify, is_alive
+from .wire import Json
+
+_START = "import sys; sys.path.insert(0, {!r}); from gpudeck_run.shim import main; main()"
+
+
+class Ranks:
+    """`exits` is filled in, by the index of the process, as ranks end."""
+
+    def __init__(self, folder: str, processes: List[Json], exits: List[Optional[int]]) -> None:
+        self._folder, self._exits = folder, exits
+        self._unread = b""
+        self.running: Dict[int, Process] = {}
+        self.has_daemon = False
+        indexes = [n for n, each in enumerate(processes) if each["mpi_rank"] is not None]
+        self.outputs = {index: self._make_pipe(run_folder.pipe_name(index)) for index in indexes}
+        self._news = self._make_pipe(run_folder.NEWS)
+        run_folder.write_json(folder, run_folder.PROCESSES, {"processes": processes})
+        start = [sys.executable, "-I", "-S", "-B", "-c", _START.format(folder + "/code")]
+        for part in ("rsh", "enter", "rank"):
+            words = " ".join(map(shlex.quote, [*start, part, folder]))
+            run_folder.write_file(folder, part, f'#!/bin/sh\nexec {words} "$@"\n', 0o700)
+
+    def catch_up(self) -> bool:
+        """Take in the news. Return False if a rank was killed together with its shim."""
+        gone = [index for index, shim in self.running.items() if not is_alive(shim)]
+        with contextlib.suppress(BlockingIOError):
+            *lines, self._unread = (self._unread + os.read(self._news, 1 << 16)).split(b"\n")
+            for word, index, number in map(bytes.split, lines):
+                self._hear(word, int(index), int(number))
+        return not any(index in self.running for index in gone)
+
+    def close(self) -> None:
+        """The variables' values do not outlast the run."""
+        pipes = map(run_folder.pipe_name, self.outputs)
+        for name in (run_folder.PROCESSES, run_folder.NEWS, *pipes):
+            with contextlib.suppress(OSError):
+                os.remove(os.path.join(self._folder, name))
+
+    def _hear(self, word: bytes, index: int, number: int) -> None:
+        if word == b"exited":
+            self._exits[index] = number
+            self.running.pop(index, None)
+        elif word == b"started":
+            self.running[index] = identify(number) or Process(number, 0)
+        else:
+            self.has_daemon = True
+
+    def _make_pipe(self, name: str) -> int:
+        """Open for writing too, so that it does not read as ended before a rank has come."""
+        path = os.path.join(self._folder, name)
+        os.mkfifo(path, 0o600)
+        return os.open(path, os.O_RDWR | os.O_NONBLOCK)

@@ -1,0 +1,84 @@
+"""Reads a job's script, the modules beside it and its checkout, without running any of it."""
+
+import hashlib
+import os
+import re
+from typing import Dict, List, Optional, Set, Tuple
+
+from .wire import Json
+
+FRAMEWORKS = (
+    "torch", "tensorflow", "jax", "mxnet", "theano", "pygpu", "platoon", "mpi4py", "deepspeed",
+    "accelerate",
+)  # fmt: skip
+MOST_SCRIPTS = 50
+IMPORT_LINE = re.compile(r"^([ \t]*)(?:from[ \t]+([\w.]+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+LONG_STRING = re.compile(r"('{3}|\"{3}).*?\1", re.DOTALL)
+# Signs of how workers synchronise, or that they do not.
+MENTIONS = {
+    "process-group": r"init_process_group|init_device_mesh|init_rpc|init_distributed",
+    "dist-store": r"dist_(?:a?sync|device)|horovod",
+    "store-option": r"kv[-_]store['\"]|--kv",
+    "tf-strategy": r"MultiWorker|ParameterServer|TF_CONFIG|estimator|ClusterResolver",
+}
+
+
+def read_script(script: str) -> Json:
+    """`imports` is True for a module that is always imported; an indented one may be optional."""
+    imports: Dict[str, bool] = {}
+    mentions: Set[str] = set()
+    seen, waiting = {script}, [(script, True)]
+    while waiting:
+        path, always = waiting.pop(0)
+        code = LONG_STRING.sub("", os.fsdecode(read_start(path)))
+        mentions.update(name for name, pattern in MENTIONS.items() if re.search(pattern, code))
+        for indent, name in _imports(code):
+            certain = always and not indent
+            neighbour = os.path.join(os.path.dirname(script), *name.split(".")) + ".py"
+            if len(seen) >= MOST_SCRIPTS or not os.path.isfile(neighbour) or name in FRAMEWORKS:
+                name = ".".join(name.split(".")[: 2 if name.startswith("horovod.") else 1])
+                imports[name] = imports.get(name, False) or certain
+            elif neighbour not in seen:
+                seen.add(neighbour)
+                waiting.append((neighbour, certain))
+    digest = hashlib.sha256(read_start(script)).hexdigest()[:12]
+    return {"imports": imports, "mentions": sorted(mentions), "digest": digest}
+
+
+def read_commit(folder: str) -> Optional[str]:
+    """Return the commit that the checkout around `folder` is on."""
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if os.path.dirname(folder) == folder:
+            return None
+        folder = os.path.dirname(folder)
+    git = os.path.join(folder, ".git")
+    if os.path.isfile(git):  # A worktree or a submodule.
+        git = os.path.join(folder, _text(git).partition("gitdir: ")[2])
+    head, common = _text(git + "/HEAD"), os.path.join(git, _text(git + "/commondir"))
+    if head.startswith("ref: "):
+        packed = re.search(
+            r"^(\w+) " + re.escape(head[5:]) + "$", _text(common + "/packed-refs"), re.M
+        )
+        head = _text(os.path.join(common, head[5:])) or (packed.group(1) if packed else "")
+    return head[:12] or None
+
+
+def read_start(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(1 << 20)
+    except OSError:
+        return b""
+
+
+def _text(path: str) -> str:
+    return os.fsdecode(read_start(path)).strip()
+
+
+def _imports(code: str) -> List[Tuple[str, str]]:
+    return [
+        (indent, name.split()[0])
+        for indent, source, names in IMPORT_LINE.findall(code)
+        for name in (source or names).split(",")
+        if name.strip()
+    ]

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Sourced by packaging/test: installs the real engines that the tests launch, under .cache/engines.
+
+engines=$root/.cache/engines
+# Every pip command names the version, so that none replaces it with another build of several GB.
+torch_packages=(torch==2.13.0 numpy)
+# MXNet's last release needs a NumPy that has no wheels after Python 3.11.
+mxnet_packages=(mxnet==1.9.1 numpy==1.23.5)
+mxnet_python=3.8
+
+python_of() {
+    python -c 'import sys; from tests.lab.tools import find_python as f; print(f(sys.argv[1]) or "")' "$1"
+}
+
+# engine NAME PYTHON INSTALLER ARGUMENT...
+# Calls INSTALLER with the folder of a new virtual environment, unless it has succeeded before.
+engine() {
+    local folder=$engines/$1 python=$2
+    shift 2
+    [[ -x $folder/bin/python ]] || rm -f "$folder/.packages"
+    once "$folder/.packages" "$folder $*" fresh_engine "$folder" "$python" "$@"
+}
+
+fresh_engine() {
+    [[ -n $2 ]] && "$2" -m venv --clear "$1" && "$3" "$1" "${@:4}"
+}
+
+plain_engine() {
+    pip_install "$1" "${1##*/}" "${@:2}"
+}
+
+# Borrows PyTorch from its own environment.
+torch_based_engine() {
+    echo "$engines"/torch/lib/python*/site-packages >"$(echo "$1"/lib/python*/site-packages)/torch.pth"
+    pip_install "$1" "build tools" setuptools wheel &&
+        DS_ACCELERATOR=cpu DS_BUILD_OPS=0 plain_engine "$1" --no-build-isolation "${@:2}"
+}
+
+# The wheel takes eight minutes to build, so it is kept apart from the environment.
+horovod_engine() {
+    local wheels=$root/.cache/wheels
+    plain_engine "$1" wheel packaging "${mxnet_packages[@]}" || return
+    if ! compgen -G "$wheels/${2/==/-}-*.whl" >/dev/null; then
+        say "Building Horovod"
+        HOROVOD_WITH_MXNET=1 HOROVOD_WITH_MPI=1 HOROVOD_WITH_GLOO=1 MAKEFLAGS=-j2 \
+            "$1/bin/python" -m pip wheel --quiet --no-deps --no-build-isolation -w "$wheels" "$2" ||
+            return
+    fi
+    plain_engine "$1" "$wheels/${2/==/-}"-*.whl
+}
+
+ensure_engines() {
+    engine torch python plain_engine "${torch_packages[@]}" || say "Going on without PyTorch."
+    engine mpi python plain_engine mpi4py==4.1.1 || say "Going on without mpi4py."
+    engine mxnet "$(python_of $mxnet_python)" plain_engine "${mxnet_packages[@]}" ||
+        say "Going on without MXNet."
+}
+
+ensure_slow_engines() {
+    if ! { has cmake && has g++ && compgen -G "/usr/lib/*/openmpi/include/mpi.h" >/dev/null; }; then
+        install_packages libopenmpi-dev cmake g++ make
+    fi
+    engine horovod "$(python_of $mxnet_python)" horovod_engine horovod==0.28.1
+    engine deepspeed python torch_based_engine deepspeed accelerate "${torch_packages[@]}"
+    engine tensorflow python plain_engine tensorflow-cpu
+}
