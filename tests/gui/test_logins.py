@@ -249,7 +249,7 @@ def test_a_gate_that_another_ssh_logs_in_to_asks_and_is_not_retried(lab, home, o
 def test_a_push_after_the_password_is_not_repeated_by_a_reconnect(lab, home, open_window):
     host = lab.add_loopback_host("ws01", sshd=pam.INTERACTIVE, password=SECRET)
     with (lab.folder / "pam/ws01/pam.d/sshd").open("a") as rules:
-        rules.write("auth optional pam_echo.so Pushed a login request to your device\n")
+        rules.write("auth optional pam_exec.so /bin/sleep 3\n")  # Someone finds a phone.
     home.hosts("ws01")
     user = open_window()
     user.expect_login("ws01", SECRET)

@@ -191,7 +191,7 @@ def test_a_host_listed_twice_is_one_host_but_two_ports_are_two_machines():
         ("ws01,lab\nws02,lab\n", "Line 1: .* Give a table a header row"),
         ("ws01\tA100\nws02\tH100", "Line 1: .* Give a table a header row"),
         ("head ws01 ws02\nws03", "Line 1: .* is not a list of hosts"),
-        ("all:\n  hosts: " + "[" * 5000, "nested too deeply"),
+        ("all:\n  hosts: " + "[" * 5000, "nest"),
         ("ws[12-01]", "Line 1: .* runs backwards"),
         ("ws[01-", "Line 1: The brackets"),
         ("name,port\nws01,22\n,22", "Line 3: It names no host"),

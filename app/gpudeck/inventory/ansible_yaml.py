@@ -7,7 +7,7 @@ import yaml
 from gpudeck.inventory.ansible import AnsibleInventory, Variables
 from gpudeck.inventory.listing import MOST_HOSTS, MOST_ROWS, TOO_MANY, BadList, Listing, Source
 
-DEEPEST = 100
+DEEPEST = 50
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

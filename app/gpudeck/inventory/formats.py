@@ -48,8 +48,8 @@ def _is_ssh_config(text: str) -> bool:
     if (header := find_header(text)) and len(header.columns) > 1:
         return False
     words = [re.split(r"[\s=]+", line.lower(), maxsplit=1) for line in _lines(text)]
-    keys = [first for first, *value in words if value and value[0][:1] not in ",;|"]
-    blocks = sum(key in ("host", "match", "include") for key in keys)
+    keys = [first for first, *value in words if not value or value[0][:1] not in ",;|"]
+    blocks = sum(each[0] in ("host", "match", "include") for each in words if each[1:])
     return blocks > 0 and (blocks == len(words) or any(key.startswith(_OPTIONS) for key in keys))
 
 

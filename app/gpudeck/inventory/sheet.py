@@ -19,7 +19,7 @@ _SYNONYMS = {
     "servers servername workstation workstations computer computername device rechner",
     "host": "host hosts hostname hostnames sshhost",
     "address": "address addr ip ipaddress ipaddr ipv4 ipv6 ipv4address ipv6address hostaddress "
-    "hostip fqdn dnsname lanip mgmtip managementip ansiblehost adresse ipadresse",
+    "fqdn dnsname lanip mgmtip managementip ansiblehost adresse ipadresse",
     "user": "user username login loginname account sshuser sshusername ansibleuser benutzer",
     "port": "port sshport portnumber ansibleport",
     "groups": "groups group groupname tags tag team teams cluster gruppe",

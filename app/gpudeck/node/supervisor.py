@@ -28,6 +28,7 @@ from .wire import FrameWriter, Json, Refusal, decode
 
 PR_SET_CHILD_SUBREAPER = 36
 COMMIT_WAIT_S = 180.0
+MPIRUN_EXIT_S = 2.5
 Ending = Tuple[str, str]  # The final state, and the reason in words.
 
 
@@ -122,11 +123,15 @@ class Supervisor:
         if self._ranks is None:
             return end_job(self._tag, roots, grace_s, self._pump_for, launchers)
         # The ranks come first: told to stop, mpirun would kill them within a second.
-        until, had_ranks = time.monotonic() + grace_s, bool(self._ranks.running)
+        # It then ends by itself. A signal in the middle of that makes Open MPI's crash.
+        until = time.monotonic() + (grace_s if self._ranks.running else 0) + MPIRUN_EXIT_S
         end_job("", self._ranks.running.values(), grace_s, self._pump_for)
-        while had_ranks and time.monotonic() < until and find_job(self._tag, roots):
+        while time.monotonic() < until and self._is_mpi_busy(self._ranks):
             self._pump_for(0.1)
-        return end_job(self._tag, roots, min(grace_s, 2), self._pump_for)
+        return end_job(self._tag, roots, min(grace_s, 1), self._pump_for)
+
+    def _is_mpi_busy(self, ranks: Ranks) -> bool:
+        return bool(self._children or (ranks.has_daemon and find_job(self._tag, [])))
 
     def _judge(self) -> Optional[Ending]:
         ranks_are_whole = self._ranks.catch_up() if self._ranks else True

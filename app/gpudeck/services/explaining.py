@@ -9,8 +9,11 @@ from gpudeck.store.runs import RunStore
 def explain(store: RunStore, run: Run) -> list[Finding]:
     """The root cause comes first. What a run printed after it was told to stop is no failure."""
     lines = store.lines_by_time(run.id, until=run.stop_requested)
-    if failure := run.first_failure:  # A crash prints nothing, but the supervisor saw it.
-        lines.append(LogLine(failure.ended or 0, failure.host, 0, failure.reason))
+    if failure := run.first_failure:
+        host, ended = failure.host, failure.ended or 0
+        lines.append(LogLine(ended, host, 0, failure.reason))  # A crash may print nothing.
+        # What the others print once they are being stopped comes last.
+        lines.sort(key=lambda line: line.host != host and line.time > ended)
     found = diagnose(lines, run.world_size)
     errors = [each for each in found if each.cause is not Cause.NOT_SYNCHRONISED]
     if failure and not errors:

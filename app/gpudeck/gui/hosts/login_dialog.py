@@ -66,8 +66,6 @@ class LoginDialogs:
             dialog.finished.connect(lambda: self._reply(pending, dialog))
             dialog.setModal(True)
             dialog.show()
-            dialog.raise_()
-            dialog.activateWindow()
 
     def _reply(self, pending: Pending, dialog: LoginDialog) -> None:
         self._open = None

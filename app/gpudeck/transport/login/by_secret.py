@@ -2,6 +2,7 @@
 
 import re
 import selectors
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -18,6 +19,7 @@ from gpudeck.transport.ssh_config import Target
 from gpudeck.transport.stream import GivenUp
 
 MOST_PROMPTS = 8
+PUSH_AFTER_S = 2.0
 # Not "One-time password" or "New password": their answers must not be kept.
 _PASSWORD = re.compile(r"\s*(\S+'s |LDAP |Unix )?password( for \S+)?\s*:?\s*", re.IGNORECASE)
 _PUSH = re.compile(r"push|approv|phone|device|duo|okta|factor|authenticator", re.IGNORECASE)
@@ -38,15 +40,19 @@ class BySecret:
         self._own, self._shared = password_name(target.account), password_name(target.user)
         self._password: Answer | None = None
         self._borrowed = self._password_sent = self._declined = False
-        self._said = ""
+        self._said, self._sent_at = "", 0.0
         self.sent = self.needs_code = False
+        self._may_push = logins.notebook.read(target.account).needs_code
 
     def try_password(self, transport: paramiko.Transport) -> list[str] | None:
+        if self._may_push and not self._logins.prompts.can_ask(self._attempt):
+            raise self._unasked("a second factor")
         password = self._get_password()
         if password is None:
             raise self._unasked("a password")
         _require_open(transport)
         self.sent = self._password_sent = True
+        self._sent_at = time.monotonic()
         user = self._target.user
         return self._judge(
             transport, lambda: transport.auth_password(user, password, fallback=False)
@@ -54,7 +60,7 @@ class BySecret:
 
     def try_interactive(self, transport: paramiko.Transport) -> list[str] | None:
         """Merely starting this can send a push to a phone, so it needs a person or a password."""
-        needs_code = self._logins.notebook.read(self._target.account).needs_code
+        needs_code = self._may_push
         if needs_code or self._known_password() is None:
             if self._logins.prompts.can_ask(self._attempt):
                 self._floor.take()
@@ -83,7 +89,7 @@ class BySecret:
     ) -> list[str] | None:
         """None means that the host asked for nothing, so that another method may be tried."""
         try:
-            return authenticate()
+            further = authenticate()
         except (paramiko.SSHException, OSError, EOFError):
             if self._attempt.resources.closed.is_set() and not self._attempt.expired:
                 raise GivenUp from None
@@ -92,6 +98,10 @@ class BySecret:
                 raise self._unasked("a code" if self.needs_code else "a password") from None
             if not self.sent:
                 return None
+        else:
+            # sshd says nothing of a push that follows the password. Only the wait gives it away.
+            self.needs_code |= self.sent and time.monotonic() - self._sent_at > PUSH_AFTER_S
+            return further
         if said := account_closed(transport):
             detail = f"{self._target} does not let {self._target.user} in. {said}"
             raise Refused(detail, self._target.how_to_log_in, final=True)
@@ -131,7 +141,7 @@ class BySecret:
         if _has_hung_up(transport):  # Nothing was refused, so the login starts over.
             self.sent = False
             raise paramiko.SSHException("the connection closed")
-        self.sent, self._said = True, ""
+        self.sent, self._said, self._sent_at = True, "", time.monotonic()
         return values
 
     def _get_codes(self, prompts: Sequence[tuple[str, bool]]) -> list[str] | None:
