@@ -21,6 +21,14 @@ PROFILES: dict[str, dict[str, Any]] = {
         "gpus": 1,
         "interface": "eth0",
     },
+    "any-free-pair": {**_TRAIN, "hosts": ["@vision", "ws04", "ws08"], "any_hosts": 2, "gpus": 3},
+    "careless-variables": {
+        **_TRAIN,
+        "launcher": "env",
+        "hosts": ["@vision"],
+        "gpus": 1,
+        "variables": {"NCCL_SOCKET_IFNAM": "eth0", "MASTER_PORT": "22", "WORLD_SIZE": "8"},
+    },
     "broken-hosts": {**_TRAIN, "hosts": ["ws05", "ws07"], "gpus": 1, "environment": "system-cuda"},
 }
 ENVIRONMENTS: dict[str, dict[str, Any]] = {

@@ -123,6 +123,26 @@ SIGNATURES = (
         "Use a smaller batch, or a GPU that nothing else is using.",
     ),
     _row(
+        *("gpu-not-there", Cause.GPU_ASSIGNMENT, r"invalid device ordinal|Duplicate GPU detected"),
+        "The wrong GPU",
+        "A worker asked for a GPU that it cannot see, or that another has.",
+        "Run one process for each GPU, and pick it by the local rank.",
+    ),
+    _row(
+        *("no-gpu-visible", Cause.NO_GPU_VISIBLE),
+        r"No CUDA GPUs are available|no CUDA-capable device|Found no NVIDIA driver"
+        r"|couldn't communicate with the NVIDIA driver|system not yet initialized",
+        "No GPU",
+        "The driver is not running, or the job was given no GPU.",
+        "Look at the host on the Health page, and at the profile's GPUs.",
+    ),
+    _row(
+        *("gpu-fault", Cause.GPU_HARDWARE, r"uncorrectable (?:ECC|NVLink)|fallen off the bus"),
+        "A GPU failed",
+        "The card itself reported a fault.",
+        "Put the host into maintenance, and reset or replace the card.",
+    ),
+    _row(
         *("shared-memory-full", Cause.RESOURCE_LIMIT),
         r"out of shared memory|posix_fallocate failed|creating shared memory|Too many open files",
         "A limit was reached",
@@ -130,7 +150,11 @@ SIGNATURES = (
         "Enlarge /dev/shm, or raise `ulimit -n` in the setup lines.",
     ),
     _row(
-        *("disk-full", Cause.DISK_FULL, r"No space left on device|Disk quota exceeded"),
+        *(
+            "disk-full",
+            Cause.DISK_FULL,
+            r"No space left on device|Disk quota exceeded|failed writing file",
+        ),
         "The disk is full",
         "A write failed for want of space.",
         "Free some space, or write elsewhere.",
@@ -152,11 +176,19 @@ SIGNATURES = (
     _row(
         *("peer-lost", Cause.PEER_UNREACHABLE),
         r"Connection (?:closed|reset) by peer|Connection refused|connectFullMesh failed"
-        r"|No route to host|client socket has (?:timed out|failed to connect)"
+        r"|connection abort|No route to host|client socket has (?:timed out|failed to connect)"
         r"|Broken pipe|RendezvousConnection",
         "A peer was lost",
         "Another rank failed first, or the network between them is blocked.",
         "Read the other hosts' logs, and run preflight.",
+        fallout=True,
+    ),
+    _row(
+        *("gpu-library-error", Cause.UNKNOWN),
+        r"nccl\w*(?:Error| failed)|NCCL error|CUDNN_STATUS_|CUBLAS_STATUS_|unspecified launch fail",
+        "Cause unknown",
+        "A GPU library failed, and does not say why.",
+        "Run it again with NCCL_DEBUG=WARN and CUDA_LAUNCH_BLOCKING=1.",
         fallout=True,
     ),
     _row(
