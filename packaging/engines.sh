@@ -61,6 +61,7 @@ ensure_slow_engines() {
         install_packages libopenmpi-dev cmake g++ make
     fi
     engine horovod "$(python_of $mxnet_python)" horovod_engine horovod==0.28.1
-    engine deepspeed python torch_based_engine deepspeed accelerate "${torch_packages[@]}"
-    engine tensorflow python plain_engine tensorflow-cpu
+    engine deepspeed python torch_based_engine deepspeed==0.20.3 accelerate==1.16.0 \
+        "${torch_packages[@]}"
+    engine tensorflow python plain_engine tensorflow-cpu==2.22.0
 }

@@ -3,7 +3,7 @@
 import statistics
 import sys
 
-from tests.bench import latency
+from tests.bench import latency, preflight
 from tests.bench.stage import stage
 
 BENCHMARKS = {
@@ -11,20 +11,23 @@ BENCHMARKS = {
     "spawn-command": (latency.spawn_command, 2.0),
     "spawn-torchrun": (latency.spawn_torchrun, 2.0),
     "print-to-plot": (latency.print_to_plot, 1.0),
+    "preflight": (preflight.beyond_imports, 3.0),
+    "firewall-found": (preflight.firewall_found, None),
+    "firewall-unchecked": (preflight.firewall_unchecked, None),
 }
 
 
 def main(names):
     if unknown := set(names) - BENCHMARKS.keys():
         sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
-    print(f"{'BENCHMARK':16}{'RUNS':>5}{'MEDIAN':>10}{'WORST':>10}{'TARGET':>10}")
+    print(f"{'BENCHMARK':20}{'RUNS':>5}{'MEDIAN':>10}{'WORST':>10}{'TARGET':>10}")
     for name in names or BENCHMARKS:
         measure, target_s = BENCHMARKS[name]
-        with stage() as scene:
+        with stage(namespaces=measure.__module__ == preflight.__name__) as scene:
             seconds = list(measure(scene))
-        figures = (statistics.median(seconds), max(seconds), target_s)
-        verdict = "" if max(seconds) <= target_s else "  missed"
-        print(f"{name:16}{len(seconds):5}{''.join(f'{s:8.2f} s' for s in figures)}{verdict}")
+        figures = (statistics.median(seconds), max(seconds), *filter(None, [target_s]))
+        verdict = "  missed" if target_s and max(seconds) > target_s else ""
+        print(f"{name:20}{len(seconds):5}{''.join(f'{s:8.2f} s' for s in figures)}{verdict}")
 
 
 if __name__ == "__main__":

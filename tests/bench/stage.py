@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,14 +40,15 @@ class Scene:
 
 
 @contextmanager
-def stage():
+def stage(namespaces=False):
     if QApplication.instance() is None:
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
         QLoggingCategory.setFilterRules("default.warning=false")
         theme.apply_theme(QApplication([]), theme.DARK)
     with tempfile.TemporaryDirectory(prefix="gpudeck-bench-") as name, Lab(Path(name)) as lab:
         home = HomeFolder(lab.folder / "gpudeck")
-        with Deck(Home.at(home.path), SshConfig(lab.ssh_config)) as deck:
+        network = lab.desktop() if namespaces else nullcontext()
+        with network, Deck(Home.at(home.path), SshConfig(lab.ssh_config)) as deck:
             window = MainWindow(deck)
             window.resize(1440, 900)
             window.show()

@@ -23,7 +23,9 @@ _RANK = ("sh", "-c", 'exec "$GPUDECK_RUN_FOLDER/rank"')
 
 
 def plan_mpi(layout: Layout, index: int) -> Iterator[Process]:
-    variables = mpi_variables(layout, index)
+    # PyTorch and DeepSpeed scripts that take their rank from MPI still meet at this address.
+    meeting = {"MASTER_ADDR": layout.leader_address, "MASTER_PORT": str(layout.port)}
+    variables = mpi_variables(layout, index) | meeting
     workers = (
         make_worker(layout, index, local_rank, variables)
         for local_rank in range(len(layout.placements[index].ranks))

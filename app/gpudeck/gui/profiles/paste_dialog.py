@@ -30,7 +30,7 @@ class PasteDialog(Dialog):
     def __init__(self, bridge: Bridge, parent: QWidget) -> None:
         self._deck = bridge.deck
         self.draft: Draft | None = None
-        lines = CodeField("Your launch lines", EXAMPLE, "Nothing is run", lines=12)
+        lines = CodeField("Your launch lines", EXAMPLE, "Nothing is run", lines=21)
         self.form = Form([{"command": lines}, {"name": LineField("Name")}])
         self.table, self._notes = Table([Column("", 110), Column("")], headed=False), column()
         self._hint = Label(f"It reads {KNOWN}", 12, tone=Tone.MUTED, wrap=True)
