@@ -35,6 +35,20 @@ def codes(*nodes, seen=None, other=None, **keys):
         ({"launcher": "mxnet", "variables": {"DMLC_INTERFACE": "eth"}}, []),
         ({"environment": {"setup": "NCCL_DEBUG=INFO"}}, ["variable-not-exported"]),
         ({"environment": {"setup": "NCCL_DEBUG=INFO\nexport NCCL_DEBUG; PATH=/a:$PATH; X=1"}}, []),
+        ({"environment": {"setup": "export NCCL_DEBUGG=INFO"}}, ["variable-misspelt"]),
+        (
+            {"launcher": "mpi", "variables": {"OMPI_MCA_btl_tcp_if_exclude": "lo"}},
+            ["interface-variable"],
+        ),
+        (
+            {"launcher": "mpi", "variables": {"OMPI_MCA_btl_tcp_if_include": "eth9"}},
+            ["interface-variable"],
+        ),
+        ({"launcher": "mpi", "variables": {"OMPI_MCA_btl_tcp_if_include": "10.0.0.0/24"}}, []),
+        (
+            {"launcher": "mxnet", "variables": {"DMLC_NODE_HOST": "10.0.0.1"}},
+            ["interface-variable"],
+        ),
         ({"port": 22}, ["port-not-allowed"]),
         ({"launcher": "platoon"}, ["platoon-worker-name"]),
         ({"launcher": "command", "command": "python a.py --kv-store=device"}, ["local-kvstore"]),

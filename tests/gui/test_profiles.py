@@ -175,10 +175,24 @@ def test_a_remedy_renames_a_variable(user, tab, home):
     assert saved(home)["variables"] == {"NCCL_DEBUG": "INFO"}
 
 
-def test_a_rehearsal_reports_its_bandwidth(user, tab, home):
+def test_a_job_that_falls_silent_after_an_error_says_so(user, tab, monkeypatch):
+    monkeypatch.setattr("gpudeck.gui.jobs.explanation_view.QUIET_S", 1)
+    user.fill(tab.form, command="sh -c 'echo ValueError: stuck; sleep 100'")
+    user.click("Launch")
+    user.see("Silent since an error")
+
+
+def test_a_rehearsal_reports_its_bandwidth(user, tab, lab, home):
+    for host in lab.hosts.values():
+        (host.home / "a.py").write_text("from mpi4py import MPI\n")
     home.environment("mpi", venv=str(tools.engine("mpi")))
     home.profile(
-        "a", launcher="mpi", hosts=["ws01", "ws02"], gpus=0, command="true", environment="mpi"
+        "a",
+        launcher="mpi",
+        hosts=["ws01", "ws02"],
+        gpus=0,
+        command="python a.py",
+        environment="mpi",
     )
     user.see("The plan depends on the first host's MPI")
     user.choose("More ways to try it", "Rehearse an all-reduce")

@@ -56,7 +56,12 @@ def read(text):
         ),
         (
             "deepspeed --include=ws01:0,1@ws02:2,3 --master_port 1 train.py --lr 0.1",
-            {"launcher": "deepspeed", "hosts": ["ws01", "ws02"], "gpus": 2},
+            {
+                "launcher": "deepspeed",
+                "hosts": ["ws01", "ws02"],
+                "gpus": [0, 1],
+                "host": {"ws02": {"gpus": [2, 3]}},
+            },
         ),
         (
             "accelerate launch --multi_gpu --num_machines 2 --num_processes 8 train.py --lr 0.1",
@@ -71,7 +76,7 @@ def read(text):
             {
                 "launcher": "platoon",
                 "hosts": [],
-                "gpus": 2,
+                "gpus": [0, 1],
                 "command": "python lstm_worker.py --size 5",
             },
         ),
@@ -83,6 +88,35 @@ def test_each_engines_line(line, keys):
     profile = read(line).profile
     assert profile == {"command": TRAIN} | keys
     Profile.model_validate(profile | {"hosts": ["ws01"]})
+
+
+@pytest.mark.parametrize(
+    ("line", "keys"),
+    [
+        ("CUDA_VISIBLE_DEVICES=4,5,6,7 torchrun --nproc_per_node=2 t.py", {"gpus": [4, 5]}),
+        ("mpirun -np 2 -H ws01:4,ws02:4 python t.py", {"hosts": ["ws01"], "gpus": 2}),
+        ("mpirun -H ws01,ws01,ws02 python t.py", {"gpus": 2, "host": {"ws02": {"gpus": 1}}}),
+        ("mpirun -x A=$A:/lib --display-allocation python t.py", {"variables": {"A": "$A:/lib"}}),
+        ("deepspeed --include localhost:2,3 t.py", {"gpus": [2, 3]}),
+        ("accelerate launch --cpu --num_processes 2 t.py", {"gpus": 0, "processes": 2}),
+        ("python t.py --backend deepspeed", {"command": "python t.py --backend deepspeed"}),
+    ],
+)
+def test_counts_and_lookalikes(line, keys):
+    assert ({"command": "python t.py"} | keys).items() <= read(line).profile.items()
+
+
+@pytest.mark.parametrize(
+    ("text", "environment"),
+    [
+        ("rm -rf out\npython prepare.py\ntorchrun t.py\npython eval.py\nexit 0", {}),
+        ("conda run -n ml torchrun t.py", {"conda": "ml"}),
+        ("~/venvs/t/bin/torchrun t.py", {"venv": "~/venvs/t"}),
+    ],
+)
+def test_only_what_prepares_the_job_becomes_its_environment(text, environment):
+    draft = read(text)
+    assert (draft.profile["command"], draft.environment) == ("python t.py", environment)
 
 
 def test_the_lines_before_it():

@@ -67,3 +67,7 @@ def test_secrets_in_arguments_and_urls_are_masked():
 
 def test_text_from_a_node_cannot_steer_a_terminal():
     assert plain_text("\x1b[31mred\x1b[0m\x1b]0;title\x07\x9b\n\u202eé\t") == "red é\t"
+
+
+def test_a_secret_after_an_option_is_masked_in_free_text():
+    assert mask_text("login --token hush --name me") == f"login --token {MASK} --name me"

@@ -62,3 +62,22 @@ def test_a_copy_that_fails_blocks_the_launch_and_loses_nothing(hosts, source, ho
     assert not list(hosts[1].home.rglob(".gpudeck-*"))
     profile(home, source / "absent")
     assert "No such file" in gpudeck.json("preflight", "p", status=1)["findings"][0]["message"]
+
+
+def test_newer_work_on_a_host_is_kept_aside(hosts, source, home, gpudeck):
+    profile(home, source)
+    gpudeck.json("copy", "p")
+    (hosts[1].home / "job/go.py").write_text("their edit")
+    gpudeck.json("copy", "p")
+    kept = [[path.read_text() for path in host.home.glob("job/.gpudeck-kept-*")] for host in hosts]
+    assert kept == [[], ["their edit"]]
+
+
+def test_nothing_outside_the_working_folder_is_written(hosts, source, home, gpudeck):
+    (hosts[1].home / "job").mkdir()
+    (hosts[1].home / "job/deep").symlink_to(hosts[1].home)
+    profile(home, source)
+    assert gpudeck.problems("copy", "p") == [("copy-failed", ["ws02"])]
+    profile(home, source, workdir="~")
+    assert "whole home" in gpudeck.json("copy", "p", status=1)["findings"][0]["message"]
+    assert not {"é $x", "go.py"} & {path.name for path in hosts[1].home.iterdir()}

@@ -133,6 +133,10 @@ def test_interfaces_between_real_hosts(namespace_lab, home, gpudeck):
         ({"command": "python3 package"}, []),
         ({"command": "python3 -m package"}, []),
         ({"command": "python3 -m nosuch.train"}, ["script-missing"]),
+        ({"command": "python3 -m package.nosuch"}, ["script-missing"]),
+        ({"command": "python3 through.py"}, ["import-absent"]),
+        ({"command": "python3 store.py", "processes": 2}, ["local-kvstore"]),
+        ({"command": "python3 store.py --kv-store dist_sync", "processes": 2}, []),
         ({"command": "bash nosuch.sh"}, ["script-missing"]),
         ({"command": "./windows.sh"}, ["program-not-runnable"]),
         ({"command": "echo $HOME/data"}, ["tilde-in-command"]),
@@ -144,6 +148,9 @@ def test_interfaces_between_real_hosts(namespace_lab, home, gpudeck):
 def test_commands_and_the_users_own_variables(host, home, gpudeck, keys, codes):
     (host.home / "package").mkdir()
     (host.home / "package/__main__.py").write_text('"""Not with\nimport tensorflow as tf\n"""\n')
+    (host.home / "package/inner.py").write_text("import mxnet\n")
+    (host.home / "through.py").write_text("from package import inner\n")
+    (host.home / "store.py").write_text("add('--kv-store', default='device', help='or dist_sync')")
     (host.home / "windows.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
     (host.home / "windows.sh").chmod(0o755)
     home.profile("p", **{"hosts": ["ws01"], "command": "true"} | keys)

@@ -73,7 +73,7 @@ def check_interface_variable(node: Node, name: str, value: str, peers: list[Node
         matches = (i for i in node.facts.interfaces if i.name.startswith(value) and i.addresses)
         picked = [next(matches, None)]
     else:
-        picked = [node.facts.interface(each) for each in value.split(",")]
+        picked = [node.facts.interface(each) for each in value.split(",") if "/" not in each]
     if not all(each and each.up and each.addresses for each in picked):
         problem = "names no interface that is up and has an address"
     elif peers and not all(each and _may_lead_to(peers, each) for each in picked):

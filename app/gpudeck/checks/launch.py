@@ -63,8 +63,10 @@ def check_synchronising(job: Job, workers: int, script: Script | None) -> list[F
         title="Workers train alone",
     )
     effect = f"so each of the {counted(workers, 'worker')} would train its own model, in silence."
+    if script and "local-by-default" in script.mentions and "--kv" not in text:
+        text += f" --kv{'_' if 'underscored-option' in script.mentions else '-'}store local"
     if store := _LOCAL_STORE.search(text):
-        if script and any(name.startswith("horovod") for name in script.imports):
+        if launcher == "horovod" or (script and any("horovod" in name for name in script.imports)):
             return []
         mended = _LOCAL_STORE.sub(r"\1dist_sync", text)
         return [

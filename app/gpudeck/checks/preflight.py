@@ -96,7 +96,7 @@ class _Between:
         self._findings = {
             Topic.CUDA: check_driver_skew(gpu_nodes),
             Topic.ENVIRONMENT: check_framework_skew(inspected, bool(gpu_nodes)) if connects else [],
-            Topic.FILES: check_file_skew(final, job.command, connects),
+            Topic.FILES: check_file_skew(final, job, connects),
             Topic.INTERFACE: reach.check_mtu(judge.nodes, hosts) if connects else [],
             Topic.LAUNCH: launch.check_command(job)
             + launch.check_synchronising(job, workers, script),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gpudeck.model.command import Command
 from gpudeck.model.finding import Cause, Finding, Severity
 from gpudeck.model.inspection import Framework, Inspection
+from gpudeck.model.profile import Job
 from gpudeck.model.status import Node
 from gpudeck.model.version import parse_version
 from gpudeck.model.wording import listed
@@ -50,14 +50,17 @@ def check_framework_skew(inspections: Mapping[str, Inspection], on_gpus: bool) -
 
 
 def check_file_skew(
-    inspections: Mapping[str, Inspection], command: Command, connects: bool
+    inspections: Mapping[str, Inspection], job: Job, connects: bool
 ) -> list[Finding]:
     """Ranks that run different code are seldom meant to. Separate commands may well be."""
-    commits = {host: each.commit for host, each in inspections.items()}
+    is_copied = job.profile.copy_from is not None  # Then the files are equal, whatever .git says.
+    commits = {host: each.commit for host, each in inspections.items() if not is_copied}
     scripts = {
         host: each.script.digest if each.script else None for host, each in inspections.items()
     }
-    found = _skew("commit", "Checkout", commits) or _skew("script", f"{command.script}", scripts)
+    found = _skew("commit", "Checkout", commits) or _skew(
+        "script", job.command.script or "Script", scripts
+    )
     return [
         replace(
             finding,

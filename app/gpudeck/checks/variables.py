@@ -8,7 +8,12 @@ from gpudeck.model.finding import Cause, Finding, Remedy, Severity
 from gpudeck.model.plan import HostPlan
 from gpudeck.model.profile import HostJob, Job
 from gpudeck.model.variables import fold
-from gpudeck.rules.variables import IDENTITY_VARIABLES, KNOWN_VARIABLES, MISTAKEN_VARIABLES
+from gpudeck.rules.variables import (
+    IDENTITY_VARIABLES,
+    KNOWN_VARIABLES,
+    MISTAKEN_VARIABLES,
+    OPEN_MPI_CLASHES,
+)
 
 LIKENESS = 0.92
 _launch = partial(Finding, cause=Cause.MISSING_LAUNCH_ENV, severity=Severity.WARNING)
@@ -18,7 +23,12 @@ _SET_BY_ENGINE = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE")
 
 
 def check_variables(job: Job, part: HostJob, plan: HostPlan) -> list[Finding]:
-    return [*_misspelt(job, part), *_contradicting(job, part, plan), *_unexported(job, part)]
+    return [
+        *_misspelt(job, part),
+        *_contradicting(job, part, plan),
+        *_clashing(job, part, plan),
+        *_unexported(job, part),
+    ]
 
 
 def replace_variable(job: Job, host: str, name: str, new_name: str | None = None) -> Remedy | None:
@@ -36,12 +46,17 @@ def replace_variable(job: Job, host: str, name: str, new_name: str | None = None
 
 
 def _hosts_with(job: Job, name: str) -> tuple[str, ...]:
-    return tuple(part.host.name for part in job.hosts if name in dict(part.assignments))
+    return tuple(part.host.name for part in job.hosts if name in _own_names(part))
+
+
+def _own_names(part: HostJob) -> set[str]:
+    exported = re.findall(r"\bexport[ \t]+(\w+)=", part.activation.setup or "")
+    return {*dict(part.assignments), *exported}
 
 
 def _misspelt(job: Job, part: HostJob) -> list[Finding]:
     findings = []
-    for name in sorted(dict(part.assignments).keys() - KNOWN_VARIABLES):
+    for name in sorted(_own_names(part) - KNOWN_VARIABLES):
         near = get_close_matches(name.upper(), sorted(KNOWN_VARIABLES), 1, LIKENESS)
         # MY_MASTER_PORT and MASTER_PORT2 are names of their own.
         near = [n for n in near if n == name.upper() or n not in name or name.endswith("S")]
@@ -81,6 +96,28 @@ def _contradicting(job: Job, part: HostJob, plan: HostPlan) -> list[Finding]:
             )
         )
     return findings
+
+
+def _clashing(job: Job, part: HostJob, plan: HostPlan) -> list[Finding]:
+    host, endpoint, own = part.host.name, plan.placement.endpoint, dict(part.assignments)
+    under_mpi = any(process.mpi_rank is not None for process in plan.processes)
+    names = [name for name in OPEN_MPI_CLASHES if name in own and under_mpi]
+    address = part.own("DMLC_NODE_HOST") if job.profile.launcher == "mxnet" else None
+    if address and endpoint and re.fullmatch(r"[\d.]+", address) and address != endpoint.ip:
+        names.append("DMLC_NODE_HOST")
+    return [
+        _launch(
+            code="interface-variable",
+            cause=Cause.WRONG_INTERFACE,
+            severity=Severity.ERROR,
+            hosts=(host,),
+            title=f"Wrong {name}",
+            message=f"On {host}, {name}={own[name]} clashes with the job's interface.",
+            fix=f"Remove {name}, and choose the interface in the profile.",
+            remedy=replace_variable(job, host, name),
+        )
+        for name in names
+    ]
 
 
 def _unexported(job: Job, part: HostJob) -> list[Finding]:

@@ -18,6 +18,7 @@ from gpudeck.model.wording import counted
 from gpudeck.services.copying import Copy
 from gpudeck.services.deck import Deck
 from gpudeck.services.drafting import export_script
+from gpudeck.services.explaining import explain
 from gpudeck.services.rehearsal import rehearse
 from gpudeck.services.starter import Started
 
@@ -85,6 +86,13 @@ def run(profile: str, wait: bool, force: bool, timeout_s: float, as_json: bool) 
         if not as_json:
             print_findings(findings)
         result = _see_through(deck, started, wait, timeout_s, as_json)
+        if result and result.finished:
+            causes = [
+                each for each in explain(deck.jobs.store, result) if each not in result.findings
+            ]
+            findings = (*findings, *causes)
+            if not as_json:
+                print_findings(causes)
         if as_json:
             documents.print_json(
                 run=result and documents.of_run(result),

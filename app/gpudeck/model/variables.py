@@ -20,6 +20,7 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/@\s]+(?=@)")
 _NAMED_VALUE = re.compile(r"""([\w-]+)=("[^"]*"|'[^']*'|\S+)""")
+_OPTION_VALUE = re.compile(r"""(--[\w-]+)[ \t]+("[^"]*"|'[^']*'|[^\s-]\S*)""")
 
 
 class Piece(NamedTuple):
@@ -71,8 +72,9 @@ def mask_value(name: str, value: str) -> str:
 
 
 def mask_text(text: str) -> str:
-    """Mask `NAME=value` and `--name=value` pairs and URL passwords inside free text."""
+    """Mask `NAME=value`, `--name=value`, `--name value` and URL passwords inside free text."""
     masked = _NAMED_VALUE.sub(lambda m: f"{m[1]}={MASK}" if is_secret(m[1]) else m[0], text)
+    masked = _OPTION_VALUE.sub(lambda m: f"{m[1]} {MASK}" if is_secret(m[1]) else m[0], masked)
     return _URL_PASSWORD.sub(rf"\1{MASK}", masked)
 
 

@@ -2,12 +2,13 @@
 
 import base64
 import contextlib
+import filecmp
 import os
 import stat
 from typing import Any, List, Optional
 
 from .activation import expand_folder
-from .wire import Json
+from .wire import Json, Refusal
 
 
 def add_file(folder: str, name: str, text: str) -> Json:
@@ -29,6 +30,8 @@ def list_files(folder: str, inside: List[str]) -> Json:
 def stat_files(folder: str, paths: List[str]) -> Json:
     """`identity` is the same on hosts that share the folder, or the place where it would be."""
     folder = nearest = expand_folder(folder)
+    if _is_within(os.path.expanduser("~"), folder):
+        raise Refusal(f"{folder} holds the whole home. Give the job a folder of its own.")
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)
     status = os.stat(nearest)
@@ -52,7 +55,10 @@ def write_pieces(folder: str, token: str, pieces: List[Json]) -> Json:
     for piece in pieces:
         entry = piece["entry"]
         path = os.path.join(expand_folder(folder), entry["path"])
-        os.makedirs(path if entry["kind"] == "folder" else os.path.dirname(path), exist_ok=True)
+        parent = path if entry["kind"] == "folder" else os.path.dirname(path)
+        if not _is_within(parent, expand_folder(folder)):
+            raise Refusal(f"{parent} is a link that leads out of the folder. Leave it out.")
+        os.makedirs(parent, exist_ok=True)
         if entry["kind"] != "folder":
             draft = os.path.join(os.path.dirname(path), ".gpudeck-" + token)
             try:
@@ -76,7 +82,22 @@ def _write(draft: str, path: str, piece: Json) -> None:
             return
         os.chmod(draft, entry["mode"])
         os.utime(draft, ns=(entry["modified_us"] * 1000,) * 2)
+    if os.path.lexists(path) and not os.path.isdir(path) and _is_someones_work(path, draft):
+        folder, name = os.path.split(path)
+        os.replace(path, os.path.join(folder, f".gpudeck-kept-{os.lstat(path).st_mtime_ns}-{name}"))
     os.replace(draft, path)
+
+
+def _is_someones_work(path: str, draft: str) -> bool:
+    """A file that we put there has its source's time, which is never later than the new one's."""
+    if os.path.islink(path) or os.path.islink(draft):
+        return not os.path.islink(path)
+    is_newer = os.stat(path).st_mtime_ns > os.stat(draft).st_mtime_ns
+    return is_newer and not filecmp.cmp(path, draft, shallow=False)
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return (os.path.realpath(path) + "/").startswith(os.path.realpath(folder).rstrip("/") + "/")
 
 
 def _describe(folder: str, path: str) -> Optional[Json]:

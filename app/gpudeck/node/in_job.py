@@ -139,8 +139,18 @@ def describe_wheel(name):
 def describe_python(module):
     # type: (str) -> Dict[str, Any]
     pip = describe_wheel("pip").get("build", "").partition("-")[2]
-    found = locate(module.partition(".")[0]) is not None if module else None
+    found = has_module(module) if module else None
     return {"state": "ok", "version": platform.python_version(), "pip": pip or None, "found": found}
+
+
+def has_module(module):
+    # type: (str) -> bool
+    """Below the top package, go by its files: to look properly would run the user's code."""
+    site, parts = locate(module.partition(".")[0]), module.split(".")
+    if site is None or not os.path.isdir(os.path.join(site, parts[0])):
+        return site is not None
+    path = os.path.join(site, *parts)
+    return os.path.exists(path) or bool(glob.glob(path + ".*"))
 
 
 def describe(name):

@@ -12,13 +12,16 @@ FRAMEWORKS = (
     "accelerate",
 )  # fmt: skip
 MOST_SCRIPTS = 50
-IMPORT_LINE = re.compile(r"^([ \t]*)(?:from[ \t]+([\w.]+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
+IMPORT_LINE = re.compile(
+    r"^([ \t]*)(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t(]+([\w.*, \t]*)", re.MULTILINE
+)
 LONG_STRING = re.compile(r"('{3}|\"{3}).*?\1", re.DOTALL)
 # Signs of how workers synchronise, or that they do not.
 MENTIONS = {
     "process-group": r"init_process_group|init_device_mesh|init_rpc|init_distributed",
     "dist-store": r"dist_(?:a?sync|device)|horovod",
-    "store-option": r"kv[-_]store['\"]|--kv",
+    "local-by-default": r"--kv[-_]?store['\"][^)]*default\s*=\s*['\"](?:local|device|nccl)",
+    "underscored-option": r"--kv_store",
     "tf-strategy": r"MultiWorker|ParameterServer|TF_CONFIG|estimator|ClusterResolver",
 }
 
@@ -27,15 +30,14 @@ def read_script(script: str) -> Json:
     """`imports` is True for a module that is always imported; an indented one may be optional."""
     imports: Dict[str, bool] = {}
     mentions: Set[str] = set()
-    seen, waiting = {script}, [(script, True)]
+    seen, waiting, folder = {script}, [(script, True)], os.path.dirname(script)
     while waiting:
         path, always = waiting.pop(0)
         code = LONG_STRING.sub("", os.fsdecode(read_start(path)))
         mentions.update(name for name, pattern in MENTIONS.items() if re.search(pattern, code))
-        for indent, name in _imports(code):
-            certain = always and not indent
-            neighbour = os.path.join(os.path.dirname(script), *name.split(".")) + ".py"
-            if len(seen) >= MOST_SCRIPTS or not os.path.isfile(neighbour) or name in FRAMEWORKS:
+        for indent, name in _imports(code, folder):
+            certain, neighbour = always and not indent, _source_of(name, folder)
+            if len(seen) >= MOST_SCRIPTS or neighbour is None or name.split(".")[0] in FRAMEWORKS:
                 name = ".".join(name.split(".")[: 2 if name.startswith("horovod.") else 1])
                 imports[name] = imports.get(name, False) or certain
             elif neighbour not in seen:
@@ -75,10 +77,17 @@ def _text(path: str) -> str:
     return os.fsdecode(read_start(path)).strip()
 
 
-def _imports(code: str) -> List[Tuple[str, str]]:
-    return [
-        (indent, name.split()[0])
-        for indent, source, names in IMPORT_LINE.findall(code)
-        for name in (source or names).split(",")
-        if name.strip()
-    ]
+def _source_of(module: str, folder: str) -> Optional[str]:
+    path = os.path.join(folder, *module.split("."))
+    files = () if module.startswith(".") else (path + ".py", path + "/__init__.py")
+    return next(filter(os.path.isfile, files), None)
+
+
+def _imports(code: str, folder: str) -> List[Tuple[str, str]]:
+    """In `from a import b`, b may be a module too."""
+    found = []
+    for indent, source, listed in IMPORT_LINE.findall(code):
+        names = [name.split()[0] for name in listed.split(",") if name.strip()]
+        inner = [f"{source}.{name}" for name in names if _source_of(f"{source}.{name}", folder)]
+        found += [(indent, name) for name in ([source, *inner] if source else names)]
+    return found

@@ -24,7 +24,7 @@ from gpudeck.services.threads import for_each
 from gpudeck.transport.session import CallError, Done
 
 T = TypeVar("T")
-ALWAYS_EXCLUDED = (".git", "__pycache__/", ".gpudeck-*")
+ALWAYS_EXCLUDED = (".git", ".ssh", "__pycache__/", ".gpudeck-*")
 MOST_ENTRIES = 200_000
 BATCH_BYTES = 512 << 10
 BATCH_ENTRIES = 1000

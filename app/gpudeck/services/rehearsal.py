@@ -27,6 +27,7 @@ _FRAMEWORKS = {
     "mpi": "mpi4py",
     "horovod": "horovod",
 }
+_MPI_USERS = re.compile("mpi4py|horovod")
 _RESULT = re.compile(r"all-reduce over (\d+) ranks: (\d+) bytes a second")
 
 
@@ -45,6 +46,9 @@ def rehearse(
     )
     if not can_rehearse(job):
         message = f"There is no rehearsal for the launcher {job.profile.launcher}."
+        return not_run(message=message, fix="Launch a short run in its place.")
+    if job.profile.launcher == "mpi" and not any(map(_MPI_USERS.match, checked.frameworks)):
+        message = "Under MPI, a rehearsal needs a job that imports mpi4py or Horovod."
         return not_run(message=message, fix="Launch a short run in its place.")
     started = jobs.start(preflight.plan(_stand_in(checked)))
     if started.run is None:

@@ -72,7 +72,7 @@ class RunView(QWidget):
             self.log.start_over(run.hosts)
         self._run = run
         self.parts.show_parts(run.parts)
-        self.explanation.show_run(run, len(self.log.lines))
+        self.explanation.show_run(run, self.log.lines)
         self._show_figures(run)
         self._read()
 

@@ -4,80 +4,70 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
+from gpudeck.launchers.pasted.options import Options
 from gpudeck.launchers.pasted.preamble import Preamble
 from gpudeck.model.command import split_words
-from gpudeck.model.variables import literal
 
 
 @dataclass
 class Reading:
-    """`hosts` come with their numbers of processes, 0 where that is not said."""
+    """`hosts` come with their numbers of processes, 0 where that is not said.
+
+    `indexes` are the GPUs that it names for a host.
+    """
 
     keys: dict[str, Any]
     command: list[str]
     hosts: list[tuple[str, int]] = field(default_factory=list)
     host_count: int = 1
+    indexes: dict[str, list[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-class _Options:
-    """A launcher's options up to its command. Names lose their dashes, and `_` becomes `-`."""
-
-    def __init__(self, words: Sequence[str], flags: str, pairs: str = "") -> None:
-        self._found: list[tuple[str, list[str], list[str]]] = []
-        self.rest = list(words)
-        while self.rest and self.rest[0].startswith("-"):
-            if (word := self.rest.pop(0)) == "--":
-                break
-            name, has_value, value = word.partition("=")
-            name = name.lstrip("-").replace("_", "-")
-            count = 0 if has_value or name in flags.split() else 2 if name in pairs.split() else 1
-            taken, self.rest = self.rest[:count], self.rest[count:]
-            self._found.append((name, [value] if has_value else taken, [word, *taken]))
-
-    def all(self, names: str, where: str = "") -> list[list[str]]:
-        """Take out every use of these options whose first value matches `where`."""
-        taken = [
-            f for f in self._found if f[0] in names.split() and re.search(where, "".join(f[1][:1]))
-        ]
-        self._found = [each for each in self._found if each not in taken]
-        return [values for _, values, _ in taken]
-
-    def one(self, names: str) -> str:
-        return next((values[0] for values in reversed(self.all(names)) if values), "")
-
-    def number(self, names: str) -> int:
-        digits = re.fullmatch(r"(?:\d+:)?(\d{1,6})", self.one(names))
-        return int(digits[1]) if digits else 0
-
-    def others(self) -> dict[str, str]:
-        words = [word for _, _, typed in self._found for word in typed]
-        return {"launcher_args": shlex.join(words)} if words else {}
+def find_launcher(words: Sequence[str]) -> int | None:
+    """Return its position. Behind a script, such a word is only an argument."""
+    for position, word in enumerate(words):
+        name = PurePosixPath(word).name
+        has_workers = {"-n", "--num-workers"} & {each.partition("=")[0] for each in words}
+        if name in _READERS and (name != "launch.py" or has_workers):
+            return position
+        if word.endswith(".py"):
+            break
+    return None
 
 
 def read_launch(words: list[str], preamble: Preamble) -> Reading:
-    for position, word in enumerate(words):
-        if reader := _READERS.get(PurePosixPath(word).name):
-            python = next((w for w in words[:position] if "python" in w), "python")
-            is_launch_py = word.endswith("launch.py")
-            if not is_launch_py or {"-n", "--num-workers"} & {w.partition("=")[0] for w in words}:
-                reading = reader(words[position + 1 :], python, preamble)
-                if not reading.command or reading.command == [python]:
-                    raise ValueError(f"No script follows the options of {word}.")
-                return reading
-    reading = Reading({"launcher": "command"}, words)
-    reading.notes.append("No launcher was recognised, so the command is run as it is.")
+    if (position := find_launcher(words)) is None:
+        note = "No launcher was recognised, so the command is run as it is."
+        return Reading({"launcher": "command"}, words, notes=[note])
+    before, word = words[:position], words[position]
+    python = next((w for w in before if "python" in w), "python")
+    reading = _READERS[PurePosixPath(word).name](words[position + 1 :], python, preamble)
+    if not reading.command or reading.command == [python]:
+        raise ValueError(f"No script follows the options of {word}.")
+    wrapper = [w for w in before if w not in (python, "-m", "-u")]
+    if conda := re.fullmatch(r"conda run .*?(?:-n|-p|--name|--prefix) (\S+).*", " ".join(wrapper)):
+        preamble.take(f"conda activate {shlex.quote(conda[1])}")
+    elif wrapper:
+        reading.notes.append(f"`{shlex.join(wrapper)}` was left out. It may go before the command.")
+    if (own := re.fullmatch(r"(.*(?:env|conda|~).*)/bin/[\w.-]+", word)) and python == "python":
+        preamble.take(f"source {shlex.quote(own[1])}/bin/activate")
     return reading
 
 
-def _python_command(options: _Options, python: str) -> list[str]:
+def _python_command(options: Options, python: str) -> list[str]:
     start = (
         [python, "-m"] if options.all("m module") else [] if options.all("no-python") else [python]
     )
     return [*start, *options.rest]
+
+
+def _indexes(text: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d{1,4}", text)]
 
 
 def _per_host(reading: Reading, count: int) -> Reading:
@@ -85,11 +75,19 @@ def _per_host(reading: Reading, count: int) -> Reading:
     return reading
 
 
-def _host_list(reading: Reading, options: _Options, names: str, files: str, total: int) -> Reading:
+def _host_list(reading: Reading, options: Options, names: str, files: str, total: int) -> Reading:
     for entry in filter(None, options.one(names).split(",")):
         host, _, count = entry.partition(":")
         reading.hosts.append((host, int(count) if count.isdigit() else 0))
     reading.host_count = len(dict(reading.hosts)) or 1
+    if reading.host_count < len(reading.hosts):  # Each mention is a slot.
+        reading.hosts = [(host, count or 1) for host, count in reading.hosts]
+    if 0 < total < (slots := sum(count for _, count in reading.hosts)):
+        reading.notes.append(f"It fills only {total} of {slots} slots, from the first host on.")
+        taken = (min(end, total) for end in accumulate(n for _, n in reading.hosts))
+        counts = (end - start for start, end in pairwise((0, *taken)))
+        reading.hosts = [(h, n) for (h, _), n in zip(reading.hosts, counts, strict=True) if n]
+        reading.host_count = len(dict(reading.hosts))
     if path := options.one(files):
         reading.notes.append(
             f"The hostfile {path} cannot be read from here. Import it on the Fleet page."
@@ -100,7 +98,7 @@ def _host_list(reading: Reading, options: _Options, names: str, files: str, tota
 
 
 def _torchrun(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
-    options = _Options(words, "standalone m module no-python run-path use-env")
+    options = Options(words, "standalone m module no-python run-path use-env")
     leader = options.one("master-addr") or options.one("rdzv-endpoint").partition(":")[0]
     keys = {"launcher": "torchrun"} | (
         {"rendezvous": "c10d"} if options.one("rdzv-backend") == "c10d" else {}
@@ -117,11 +115,11 @@ def _mpirun(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
         "allow-run-as-root oversubscribe tag-output timestamp-output report-bindings display-map "
         "use-hwthread-cpus pernode nolocal noprefix v verbose q l prepend-rank genvall envall"
     )
-    options = _Options(words, flags, "mca gmca prtemca genv env")
+    options = Options(words, flags, "mca gmca prtemca genv env")
     for name, *value in (
         v if len(v) == 2 else v[0].split("=", 1) for v in options.all("x genv env")
     ):
-        preamble.export(name, literal(value[0]) if value else None)
+        preamble.export(name, value[0] if value else None)
     keys = {"launcher": "mpi"} | ({"workdir": path} if (path := options.one("wdir wd")) else {})
     reading = Reading(keys, options.rest)
     _host_list(reading, options, "H host hosts", "hostfile machinefile f", options.number("n np c"))
@@ -136,7 +134,7 @@ def _mpirun(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
 
 def _horovodrun(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
     flags = "gloo mpi jsrun verbose disable-cache autotune timeline-mark-cycles no-stall-check tcp"
-    options = _Options(words, flags)
+    options = Options(words, flags)
     keys = {"launcher": "horovod"} | ({"controller": "gloo"} if options.all("gloo") else {})
     reading = Reading(keys, options.rest)
     _host_list(reading, options, "H hosts", "hostfile", options.number("np num-proc"))
@@ -155,44 +153,51 @@ def _deepspeed(words: Sequence[str], python: str, preamble: Preamble) -> Reading
     flags = (
         "module no-python no-local-rank no-ssh no-ssh-check force-multi save-pid bind-cores-to-rank"
     )
-    options = _Options(words, flags)
+    options = Options(words, flags)
     reading = Reading({"launcher": "deepspeed"}, _python_command(options, python))
     for entry in filter(None, options.one("i include").split("@")):
         host, _, slots = entry.partition(":")
-        reading.hosts.append((host, len(slots.split(",")) if slots else 0))
+        reading.hosts.append((host, 0))
+        if indexes := _indexes(slots):
+            reading.indexes[host] = indexes
     count = options.number("num-nodes") or len(reading.hosts) or 1
     _host_list(reading, options, "", "H hostfile", 0).host_count = count
     if not options.all("no-local-rank"):
         reading.notes.append(
             "The script gets LOCAL_RANK as a variable, and no --local_rank option."
         )
-    options.all(
-        "no-ssh no-ssh-check node-rank master-addr master-port launcher force-multi e exclude"
-    )
+    if excluded := options.one("e exclude"):
+        reading.notes.append(f"--exclude {excluded} was left out. Choose hosts and GPUs instead.")
+    options.all("no-ssh no-ssh-check node-rank master-addr master-port launcher force-multi")
     _per_host(reading, options.number("num-gpus num-accelerators")).keys |= options.others()
     return reading
 
 
 def _accelerate(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
     flags = "multi-gpu cpu same-network use-deepspeed use-fsdp m module no-python debug q quiet"
-    options = _Options(words[1:], flags)
+    options = Options(words[1:], flags)
     leader, machines = options.one("main-process-ip"), options.number("num-machines") or 1
     reading = Reading({"launcher": "accelerate"}, _python_command(options, python))
     reading.hosts, reading.host_count = [(leader, 0)] if leader else [], machines
-    options.all("multi-gpu same-network machine-rank main-process-port rdzv-backend gpu-ids cpu")
-    _per_host(reading, options.number("num-processes") // machines).keys |= options.others()
+    options.all("multi-gpu same-network machine-rank main-process-port rdzv-backend")
+    _per_host(reading, count := options.number("num-processes") // machines)
+    if options.all("cpu"):
+        reading.keys |= {"gpus": 0, "processes": count or 1}
+    elif indexes := _indexes(options.one("gpu-ids")):
+        reading.keys["gpus"] = indexes
+    reading.keys |= options.others()
     return reading
 
 
 def _mxnet(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
-    options = _Options(words, "")
+    options = Options(words, "")
     workers, servers = options.number("n num-workers"), options.number("s num-servers")
     command = list(split_words(options.rest[0])) if len(options.rest) == 1 else options.rest
     keys: dict[str, Any] = {"launcher": "mxnet", "servers": servers or workers or 1}
     if folder := options.one("sync-dst-dir"):
         keys |= {"copy_from": "first-host"}
     for name, *value in (re.split("[:=]", v[0], maxsplit=1) for v in options.all("env env-worker")):
-        preamble.export(name, literal(value[0]) if value else None)
+        preamble.export(name, value[0] if value else None)
     reading = _host_list(Reading(keys, command), options, "", "H hostfile", workers)
     reading.notes.append(f"It started {workers} workers in all. Set the processes for each host.")
     if folder:
@@ -222,7 +227,9 @@ def _platoon(words: Sequence[str], python: str, preamble: Preamble) -> Reading:
     reading.hosts = [(host, 0) for host in lists.get("h", ())]
     reading.host_count = len(reading.hosts) or 1
     reading.keys |= {"launcher_args": lists["c"][0]} if lists.get("c") else {}
-    return _per_host(reading, len(lists.get("d", ())))
+    if "d" in lists:
+        reading.keys["gpus"] = _indexes(" ".join(lists["d"])) or 0
+    return reading
 
 
 _READERS: dict[str, Callable[[Sequence[str], str, Preamble], Reading]] = {

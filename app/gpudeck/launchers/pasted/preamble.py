@@ -15,6 +15,7 @@ _REFERENCE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-([^}]*))?\}")
 _REDIRECTION = re.compile(r"\d?[<>]|&>|\||&$")
 # Assigning these changes a variable that every login has exported already.
 _INHERITED = ("PATH", "HOME", "LANG")
+_SETS_UP = ("export", "module", "ml", "source", ".", "ulimit", "umask", "unset", "eval", "spack")
 
 
 def statements(text: str) -> list[str]:
@@ -43,7 +44,7 @@ class Preamble:
 
     def take(self, statement: str) -> None:
         first, *rest = words = _WORD.findall(statement)
-        if re.search(r"\$\(|`", statement):
+        if re.search(r"\$\(|`", statement) and (first in _SETS_UP or _ASSIGNMENT.match(first)):
             self._setup.append(statement)
         elif first == "export":
             for word in rest:
@@ -57,6 +58,10 @@ class Preamble:
             self._activate(self._path(rest[0]).removesuffix("bin/activate").rstrip("/"), rest[1:])
         elif first in ("conda", "mamba", "micromamba", "source") and rest[:1] == ["activate"]:
             self._activation["conda"] = self._text(rest[1]) if rest[1:] else "base"
+        elif first not in _SETS_UP:  # Setup lines run at every check, so they must not do work.
+            self.notes.append(
+                f"`{statement}` was left out. If it prepares the job, make it a setup line."
+            )
         elif not statement.endswith("conda.sh"):
             self._setup.append(statement)
 
@@ -73,9 +78,10 @@ class Preamble:
             if "=" in (word := words.pop(0)):
                 self.export(self._assign(word))
         if not words:
-            raise ValueError("The last line must be the command that starts the job.")
+            raise ValueError("There is no command that starts a job.")
         texts = [self._value(word) for word in words]
-        if unknown := [text for text in texts if re.search(r"[$`]", text.replace("$$", ""))]:
+        arguments = (text for text in texts if not _ASSIGNMENT.match(text))
+        if unknown := [text for text in arguments if re.search(r"[$`]", text.replace("$$", ""))]:
             self.notes.append(f"{unknown[0]} has no value in these lines. Write the value out.")
         # The value of an unquoted variable may be several words.
         return [
@@ -95,7 +101,7 @@ class Preamble:
 
     def environment(self) -> dict[str, Any]:
         if self._setup:
-            self.notes.append("Its other lines became the environment's setup lines.")
+            self.notes.append("Lines that load modules or files became setup lines.")
         return {**self._activation, **({"setup": "\n".join(self._setup)} if self._setup else {})}
 
     def _assign(self, word: str) -> str:
