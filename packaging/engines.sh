@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by packaging/test: installs the real engines that the tests launch, under .cache/engines.
 
-engines=$root/.cache/engines
+engines=${root:?}/.cache/engines
 # Every pip command names the version, so that none replaces it with another build of several GB.
 torch_packages=(torch==2.13.0 numpy)
 # MXNet's last release needs a NumPy that has no wheels after Python 3.11.

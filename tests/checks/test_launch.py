@@ -24,6 +24,7 @@ def codes(*nodes, seen=None, other=None, **keys):
         ({"variables": {"DMLC_NUM_WORKERS": "2"}}, ["variable-misspelt"]),
         ({"variables": {"nccl_debug": "INFO"}}, ["variable-misspelt"]),
         ({"variables": {"NCCL_IB_QPS_PER_CONNECTION": "2", "MY_MASTER_PORT": "1"}}, []),
+        ({"variables": {"MASTER_PORT2": "1"}}, []),
         ({"launcher": "env", "variables": {"WORLD_SIZE": "2"}}, ["variable-contradicts-plan"]),
         ({"launcher": "env", "variables": {"WORLD_SIZE": "4"}}, []),
         (

@@ -54,12 +54,16 @@ def _own_names(part: HostJob) -> set[str]:
     return {*dict(part.assignments), *exported}
 
 
+def _extends(name: str, known: str) -> bool:
+    """A word or a digit more makes a name of its own, as MASTER_PORT2 is. A letter is a slip."""
+    return known in name and not name.replace(known, "", 1).isalpha()
+
+
 def _misspelt(job: Job, part: HostJob) -> list[Finding]:
     findings = []
     for name in sorted(_own_names(part) - KNOWN_VARIABLES):
         near = get_close_matches(name.upper(), sorted(KNOWN_VARIABLES), 1, LIKENESS)
-        # MY_MASTER_PORT and MASTER_PORT2 are names of their own.
-        near = [n for n in near if n == name.upper() or n not in name or name.endswith("S")]
+        near = [known for known in near if not _extends(name, known)]
         if meant := MISTAKEN_VARIABLES.get(name) or next(iter(near), None):
             findings.append(
                 _launch(
