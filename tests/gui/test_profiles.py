@@ -114,6 +114,14 @@ def test_an_error_blocks_until_the_user_insists(user, tab, lab):
     user.wait(lambda: user.window.jobs.state.text() == "Succeeded")
 
 
+def test_an_error_that_a_variable_causes_is_shown_at_that_variable(user, tab):
+    tab.editor.change({("launcher",): "env", ("variables", "MASTER_PORT"): "22"})
+    user.see("MASTER_PORT: ws01: 22 is not allowed", tab.form.fields["variables"])
+    assert "not allowed" not in user.text(tab.form.fields["port"])
+    tab.editor.change({("variables", "MASTER_PORT"): None, ("port",): 22})
+    user.see("ws01: 22 is not allowed", tab.form.fields["port"])
+
+
 def test_the_example_is_copied_to_its_hosts(user, tab, lab):
     user.expect("New profile", "Create")
     user.choose("New profile", "PyTorch DDP example…")

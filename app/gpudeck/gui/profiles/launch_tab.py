@@ -22,7 +22,7 @@ from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
 from gpudeck.gui.widgets.side_list import Row
 from gpudeck.gui.widgets.text import MarkLabel
 from gpudeck.launchers.shell import shell_lines
-from gpudeck.model.finding import Remedy, errors_in
+from gpudeck.model.finding import Finding, Remedy, errors_in
 from gpudeck.model.mistakes import Mistake
 from gpudeck.model.plan import Plan, Role
 from gpudeck.model.preflight import Report, Topic
@@ -241,11 +241,17 @@ def _blocks(plan: Plan) -> list[Block]:
 
 def _field_notes(report: Report) -> list[Mistake]:
     """Repeat each error, in short, at the field that would mend it."""
-    hosts: dict[tuple[str, str], list[str]] = {}
+    hosts: dict[tuple[tuple[str, ...], str], list[str]] = {}
     for verdict in report.verdicts:
         for error in errors_in(verdict.findings):
-            if field := FIELD_OF_TOPIC.get(verdict.topic):
-                hosts.setdefault((field, error.title), []).append(verdict.host)
-    return [
-        Mistake((field,), f"{listed(names)}: {title}") for (field, title), names in hosts.items()
-    ]
+            if key := _key_at_fault(error, verdict.topic):
+                hosts.setdefault((key, error.title), []).append(verdict.host)
+    return [Mistake(key, f"{listed(names)}: {title}") for (key, title), names in hosts.items()]
+
+
+def _key_at_fault(error: Finding, topic: Topic) -> tuple[str, ...]:
+    """A variable that the remedy removes, since it overrules the topic's own field."""
+    for key, value in error.remedy.changes.items() if error.remedy else ():
+        if "variables" in key[:-1] and value is None:
+            return key
+    return (FIELD_OF_TOPIC[topic],) if topic in FIELD_OF_TOPIC else ()
