@@ -219,6 +219,7 @@ def test_an_environment_takes_what_is_found_on_the_hosts(user, lab, home, monkey
     user.expect("New environment", "Create", name="e")
     user.click("New environment", tab.view)
     user.wait(lambda: found in cells(tab.found))
+    user.see("Click one to use it")
     tab.found.cellClicked.emit(cells(tab.found).index(found), 1)
     user.click("Import a .env file…")
     user.wait(lambda: tab.editor.value.variables)

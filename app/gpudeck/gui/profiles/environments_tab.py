@@ -30,6 +30,7 @@ class EnvironmentsTab(QObject):
         self._bridge, self._catalog = bridge, bridge.deck.catalog
         self._searched: tuple[str, ...] = ()
         self.found = Table([Column("Kind", 64), Column("Path"), Column("On", 180)])
+        self._found_hint = Label("Waiting for hosts…", 12, tone=Tone.MUTED)
         self.form = EnvironmentForm()
         shelf = self._catalog.environments
         self.editor = Editor(bridge, self.form, "environment", shelf, lambda c: c.environments)
@@ -55,10 +56,7 @@ class EnvironmentsTab(QObject):
         self.form.add_below("variables", variables)
 
     def _found_card(self) -> QWidget:
-        title, hint = (
-            Label("Found on your hosts", bold=True),
-            Label("Click one to use it", 12, tone=Tone.MUTED),
-        )
+        title, hint = Label("Found on your hosts", bold=True), self._found_hint
         again = icon_button("refresh", "Search again", self._search)
         return panel(column(row(title, hint, STRETCH, again), self.found, margins=12), "card")
 
@@ -71,9 +69,11 @@ class EnvironmentsTab(QObject):
 
     def _search(self) -> None:
         self._searched = hosts = self._online()
+        self._found_hint.say("Searching…")
         self._bridge.run(lambda: discover(self._bridge.deck, hosts), self._show_found)
 
     def _show_found(self, discovered: Discovered) -> None:
+        self._found_hint.say("Click one to use it" if any(discovered.values()) else "Nothing")
         self.form.discovered = discovered
         self.form.offer(self._catalog.contents, self._bridge.fleet)
         self.found.show_rows(
