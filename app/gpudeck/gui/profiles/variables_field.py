@@ -28,7 +28,7 @@ class VariableRow(QWidget):
             box.setFont(theme.font(12, mono=True))
             box.setCursorPosition(0)
             box.setAccessibleName(meaning)
-        self.setLayout(row((self.name, 1), (self.value, 1), self.remove, spacing=4))
+        self.setLayout(row((self.name, 4), (self.value, 3), self.remove, spacing=4))
         self.value.installEventFilter(self)
         self.name.textChanged.connect(lambda: self._cover(editing=False))
         self._cover(editing=False)
