@@ -1,6 +1,7 @@
 """What every test gets: no display, no access to the user's files, no leaked threads."""
 
 import os
+import signal
 import threading
 import time
 from pathlib import Path
@@ -31,6 +32,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl+C, and would pass that on to the programs under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Hosts on loopback share its ports and its claims on GPUs, so each worker gets its own.
     if hasattr(config, "workerinput"):
         leave_the_machines_network()
