@@ -1,6 +1,6 @@
 """Runs commands, and finds and signals processes by id.
 
-Lab hosts share the machine's process table, so nothing here selects a process by name alone.
+Lab hosts share one process table, so nothing here selects a process by name alone.
 """
 
 import contextlib
