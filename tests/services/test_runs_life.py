@@ -269,12 +269,16 @@ def test_a_drop_names_the_host_on_which_someone_else_has_started(
         "print('loss nan 50 img/s' if os.path.exists('slow') else 'loss 1 99 img/s')"
     )
     run = gpudeck.start(job(script))
-    wait_until(lambda: len(gpudeck.log(run, "ws02")) > 15, "a baseline")
-    processes = (GpuProcess(int(gpudeck.log(run, "ws02")[0]), 900), GpuProcess(1, 900))
-    hosts[1].set_scenario(Scenario(gpus=(Gpu(processes=processes), Gpu())))
-    (hosts[0].home / "slow").touch()
-    wait_until(lambda: (f := alerts(deck, run).get("throughput-dropped")) and f.hosts, "the drop")
-    said = {each["code"]: each for each in gpudeck.json("explain", run)["findings"]}
+    wait_until(lambda: len(gpudeck.log(run, "ws02")) > 25, "a baseline")
+    # It reads its input, and so lasts as long as the block.
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as newcomer:
+        pids = (int(gpudeck.log(run, "ws02")[0]), newcomer.pid)
+        shared = Gpu(processes=tuple(GpuProcess(pid, 900) for pid in pids))
+        hosts[1].set_scenario(Scenario(gpus=(shared, Gpu())))
+        wait_until(lambda: deck.monitor.status("ws02").gpus[0].processes, "the newcomer")
+        (hosts[0].home / "slow").touch()
+        wait_until(lambda: (f := alerts(deck, run).get("throughput-dropped")) and f.hosts, "a drop")
+        said = {each["code"]: each for each in gpudeck.json("explain", run)["findings"]}
     assert said.keys() == {"throughput-dropped", "loss-not-finite", "world-of-one"}
     assert said["throughput-dropped"]["title"].endswith(" also uses GPU 0 of ws02")
     (hosts[0].home / "slow").unlink()
