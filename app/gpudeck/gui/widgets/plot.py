@@ -16,6 +16,8 @@ from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.series import BUCKETS, Floats, prepare
 
 AXIS_WIDTH = 44
+# Of all curves together. Qt is many times slower with a pen wider than one pixel.
+MOST_POINTS_FOR_A_WIDE_PEN = 300
 
 
 class Line(NamedTuple):
@@ -100,19 +102,22 @@ class TimePlot(pyqtgraph.PlotWidget):  # type: ignore[misc]
         while len(self.curves) < len(lines):
             self.curves.append(pyqtgraph.PlotCurveItem(antialias=True, connect="finite"))
             self.addItem(self.curves[-1])
-        shown, buckets = [], min(BUCKETS, max(100, self.width() // 2))
-        for curve, line in zip(self.curves, lines, strict=True):
-            gap_s = None if line.has_own_gaps else self._gap_s
-            x, y = prepare(line.times, line.values, start, gap_s, end, buckets)
+        buckets = min(BUCKETS, max(100, self.width() // 2))
+        gaps_s = (None if line.has_own_gaps else self._gap_s for line in lines)
+        shown = [
+            prepare(line.times, line.values, start, gap_s, end, buckets)
+            for line, gap_s in zip(lines, gaps_s, strict=True)
+        ]
+        width = 1.5 if sum(len(x) for x, _ in shown) <= MOST_POINTS_FOR_A_WIDE_PEN else 1
+        for curve, line, (x, y) in zip(self.curves, lines, shown, strict=True):
             shade = QColor(line.color)
             shade.setAlphaF(0.1)
-            pen = pyqtgraph.mkPen(line.color, width=1.5 if len(x) < 400 else 1)
+            pen = pyqtgraph.mkPen(line.color, width=width)
             pen.setStyle(Qt.PenStyle.DashLine if line.dashed else Qt.PenStyle.SolidLine)
             curve.setData(x, y, pen=pen, connect="finite", antialias=True, brush=shade)
             curve.setFillLevel(0 if line.filled else None)
-            shown.append(y)
         self.setXRange(start, end, padding=0)
-        self.setYRange(*self._value_range(shown, top), padding=0)
+        self.setYRange(*self._value_range([y for _, y in shown], top), padding=0)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # The panel around it scrolls.
