@@ -23,7 +23,9 @@ from gpudeck.transport.stream import ConnectError, Resources, Stream
 
 MARKER = b"\x1eGPUDECK "
 LARGEST_FRAME = 8 << 20
-POLL_S = 1.1  # Just over the time between samples, so that a healthy host wakes us only for those.
+# Over the time between samples, so that a healthy host wakes us only for those. Three of them just
+# exceed the age at which a host is stale.
+POLL_S = 1.2
 WRITE_LIMIT_S = 10.0
 INSTALL_PYTHON = (
     "Install it there (`sudo apt install python3` or `sudo dnf install python3`), "
