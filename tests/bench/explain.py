@@ -2,14 +2,13 @@
 
 import base64
 import json
-import os
 import random
 import subprocess
-import sys
 import tempfile
-import time
 from itertools import count, islice
 from pathlib import Path
+
+from tests.bench.figures import run_gpudeck
 
 FAILURE = "\nOSError: [Errno 28] No space left on device\n"
 TRACEBACK = """\
@@ -61,11 +60,8 @@ def _fill(form, step, chance):
 
 
 def _explain(path):
-    command = [Path(sys.executable).with_name("gpudeck"), "explain", "--log", path, "--json"]
-    began = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    took_s = time.monotonic() - began
+    took_s, peak_mb, output = run_gpudeck(
+        "explain", "--log", path, "--json", stdout=subprocess.PIPE
+    )
     assert json.loads(output)["findings"][0]["cause"] == "disk-full", output
-    return took_s, usage.ru_maxrss / 1024
+    return took_s, peak_mb

@@ -1,9 +1,18 @@
 """What a benchmark reports, and what the kernel says that processes cost."""
 
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+# A child's peak starts at its parent's size, so a small process has to stand between.
+WEIGHED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 class Figure(NamedTuple):
@@ -32,3 +41,11 @@ def cpu_pct(pid, seconds):
 def memory_mb(*pids, kind="Rss"):
     texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
     return sum(int(re.search(rf"{kind}: +(\d+)", text)[1]) for text in texts) * 1024 / 1e6
+
+
+def run_gpudeck(*arguments, stdout):
+    """Return the command's seconds, its peak memory in MB, and its output."""
+    argv = [sys.executable, "-Sc", WEIGHED, sys.executable, "-m", "gpudeck", *arguments]
+    began = time.monotonic()
+    done = subprocess.run(argv, stdout=stdout, stderr=subprocess.PIPE, check=True)
+    return time.monotonic() - began, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout

@@ -3,11 +3,12 @@
 import os
 import random
 import subprocess
-import sys
 import tempfile
 import time
 from itertools import count
 from pathlib import Path
+
+from tests.bench.figures import run_gpudeck
 
 MEGABYTE = 1_000_000
 
@@ -34,12 +35,7 @@ def _write(path, kind, size):
 
 
 def _measure(path):
-    began = time.monotonic()
-    argv = [sys.executable, "-m", "gpudeck", "metrics", "--log", path, "--json"]
-    with subprocess.Popen(argv, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - began, usage.ru_maxrss / 1000
+    return run_gpudeck("metrics", "--log", path, "--json", stdout=subprocess.DEVNULL)[:2]
 
 
 def _stamp(step):
