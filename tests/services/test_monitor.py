@@ -134,6 +134,16 @@ def test_samples_that_arrive_in_a_burst_show_their_age():
     assert ages == pytest.approx([0, 9, 8, 0], abs=0.01)
 
 
+@pytest.mark.parametrize("count", [0, 1, 50, history.KEPT_SAMPLES + 5])
+def test_recent_history_begins_one_reading_before_the_time_asked_for(count):
+    kept = history.History()
+    for second in range(count):
+        kept.add(second, Sample(time=0, monotonic=0, nvml="ok", cpu_pct=second % 100), None)
+    traces, seconds = kept.traces(history.Metric.CPU_PCT, count - 10.5), range(count)[-11:]
+    assert list(traces.times) == list(seconds)
+    assert list(traces.curves.get("CPU", ())) == [second % 100 for second in seconds]
+
+
 def test_history_is_bounded_and_a_missing_reading_is_a_gap():
     kept = history.History()
     for second in range(2 * history.KEPT_SAMPLES):

@@ -66,8 +66,9 @@ class Deck:
         return self._database.set_aside
 
     def warm_up(self) -> None:
-        """From any thread: do the imports that `keep_current` would otherwise wait for."""
+        """From any thread: do what `keep_current` would otherwise have to wait for."""
         importlib.import_module("gpudeck.services.jobs")
+        self._watch_inventory()
 
     def keep_current(self) -> None:
         """Watch and record every host, file and run from now on, as a window does."""

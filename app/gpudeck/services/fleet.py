@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from gpudeck.checks.health import check_health
 from gpudeck.checks.holding import holds_on
@@ -23,14 +22,15 @@ class HostHealth:
     findings: tuple[Finding, ...] = ()
     holds: Mapping[int, Hold] = field(default_factory=dict)
     muted: tuple[Finding, ...] = ()
+    uses: tuple[GpuUse, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        """Here, so that the window's thread need not go through every GPU."""
+        object.__setattr__(self, "uses", tuple(map(self.status.use_of, self.status.gpus)))
 
     @property
     def problems(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_problem]
-
-    @cached_property
-    def uses(self) -> tuple[GpuUse, ...]:
-        return tuple(map(self.status.use_of, self.status.gpus))
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,16 @@ import math
 import struct
 import threading
 from array import array
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TypeVar
 
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.sample import Sample
+
+N = TypeVar("N", int, float)
 
 KEPT_SAMPLES = 3600
 CLOCK_SET_BACK_S = 5.0
@@ -72,17 +76,21 @@ class History:
                 self._width - len(row)
             )
 
-    def traces(self, metric: Metric) -> Traces:
+    def traces(self, metric: Metric, since: float = -math.inf) -> Traces:
+        """They begin one reading before `since`, so that a curve reaches the plot's edge."""
         with self._lock:
             times, columns = self._times[:], columns_of(metric, self._width) if self._width else {}
             halves = memoryview(self._cells).cast("H")
             packed = {label: halves[n :: self._width].tobytes() for label, n in columns.items()}
             count = self._count
+        times = _in_order(times, count)
+        first = max(0, bisect_left(times, since) - 1)
+        unpack = struct.Struct(f"<{len(times) - first}e").unpack
         curves = {
-            label: _in_order(array("f", struct.unpack(f"<{KEPT_SAMPLES}e", cells)), count)
+            label: array("f", unpack(_in_order(array("H", cells), count)[first:]))
             for label, cells in packed.items()
         }
-        return Traces(_in_order(times, count), curves)
+        return Traces(times[first:], curves)
 
     def _widen(self, width: int) -> None:
         size, padding = self._width * HALF_BYTES, _UNKNOWN * (width - self._width)
@@ -92,7 +100,7 @@ class History:
         self._width = width
 
 
-def _in_order(ring: "array[float]", count: int) -> "array[float]":
+def _in_order(ring: "array[N]", count: int) -> "array[N]":
     oldest = count % KEPT_SAMPLES
     return ring[:count] if count < KEPT_SAMPLES else ring[oldest:] + ring[:oldest]
 

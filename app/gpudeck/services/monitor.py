@@ -13,8 +13,9 @@ from gpudeck.model.login import Answer, Question
 from gpudeck.model.status import HostStatus, KeyOffer
 from gpudeck.services.history import History
 from gpudeck.services.pacing import Turnstile
+from gpudeck.services.reader import Reader
 from gpudeck.services.threads import Listeners, join_all, start_thread
-from gpudeck.services.watcher import Watcher
+from gpudeck.services.watcher import Observe, Watcher
 from gpudeck.transport.attempt import Wish
 from gpudeck.transport.connector import Connector
 from gpudeck.transport.login.prompts import Prompts
@@ -27,12 +28,15 @@ FRESH_SAMPLE_WAIT_S = 1.5
 
 
 class Monitor:
+    """`observe` gets a host's status and row of history at each look, and must return at once."""
+
     def __init__(self, connector: Connector, prompts: Prompts) -> None:
         self.changed = Listeners()
         self.interval_s = 1
+        self.observe: Observe = lambda status, row: None
         self._connector, self._prompts = connector, prompts
         self._ask: Callable[[Question], Answer | None] | None = None
-        self._turnstile = Turnstile()
+        self._turnstile, self._reader = Turnstile(), Reader()
         self._lock = threading.Lock()
         self._progress = threading.Condition()
         self._watchers: dict[str, Watcher] = {}  # Replaced whole, so that readers need no lock.
@@ -141,9 +145,9 @@ class Monitor:
                 self.reconnect(status.name)
 
     def close(self) -> None:
-        watchers = self._watchers.values()
-        self.watch_only(())
-        self._closed = True
+        with self._lock:
+            watchers, self._closed = self._watchers.values(), True
+            self._replace(())
         self._notify()
 
         def hang_up() -> None:
@@ -151,6 +155,7 @@ class Monitor:
                 watcher.hang_up()
 
         join_all([start_thread("hang up", hang_up), *self._retired])
+        self._reader.close()
 
     def _replace(self, hosts: Sequence[Host], insist: bool = False) -> None:
         old, new, wish = dict(self._watchers), {}, Wish(insists=insist)
@@ -166,6 +171,8 @@ class Monitor:
                     self._turnstile,
                     self._notify,
                     lambda: self.interval_s,
+                    self._reader,
+                    lambda status, row: self.observe(status, row),
                 )
         self._watchers = new
         for watcher in old.values():

@@ -53,7 +53,7 @@ def start_logging(path: Path, verbose: bool) -> None:
 
 def prepare_for_many_hosts() -> None:
     """Each host takes a descriptor or three, and each sample a few hundred short-lived objects."""
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(50_000, 20, 100)
     if sys.platform == "linux":
         with suppress(AttributeError):  # glibc would give the threads a heap each.
             ctypes.CDLL(None).mallopt(M_ARENA_MAX, 2)

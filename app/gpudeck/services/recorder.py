@@ -22,7 +22,6 @@ from gpudeck.store.database import LazyDatabase
 from gpudeck.store.history import HALF_HOUR_S, KEPT_S, MINUTE_S, HistoryStore
 from gpudeck.store.problems import BadFile
 
-LOOK_INTERVAL_S = 0.7
 REMEMBER_INTERVAL_S = 2.0
 REMEMBER_SHARE = 0.003
 WRITE_INTERVAL_S = 15.0
@@ -94,11 +93,9 @@ class Recorder:
         return HistoryStore(self._database.open())
 
     def start(self) -> None:
-        """Looking has a thread of its own, so that a busy database leaves no gap."""
-        self._threads = [
-            start_thread("observe", self._observe),
-            start_thread("record", self._record),
-        ]
+        """Samples are looked at as they arrive, so that a busy database leaves no gap."""
+        self._monitor.observe = self._observe
+        self._threads = [start_thread("record", self._record)]
 
     def close(self) -> None:
         self._closing.set()
@@ -132,14 +129,10 @@ class Recorder:
             },
         )
 
-    def _observe(self) -> None:
-        while not self._closing.wait(LOOK_INTERVAL_S):
-            statuses, settings = self._monitor.statuses(), self._catalog.contents.settings
-            observers = {s.name: self._observers.get(s.name) or Observer() for s in statuses}
-            for status in statuses:
-                row = self._monitor.history(status.name).last_row
-                observers[status.name].look(status, row, settings)
-            self._observers = observers
+    def _observe(self, status: HostStatus, row: Sequence[float]) -> None:
+        if (observer := self._observers.get(status.name)) is None:
+            observer = self._observers[status.name] = Observer()
+        observer.look(status, row, self._catalog.contents.settings)
 
     def _record(self) -> None:
         write_at, prune_at = time.monotonic() + WRITE_INTERVAL_S, time.monotonic()
@@ -169,7 +162,7 @@ class Recorder:
             self._closing.wait(max(REMEMBER_INTERVAL_S, rest_s))
 
     def _write(self) -> None:
-        observers = self._observers
+        observers = self._observers.copy()
         moments = {name: list(each.unwritten.copy()) for name, each in observers.items()}
         if any(moments.values()):
             self.store.add(moments, time.time())
@@ -178,3 +171,5 @@ class Recorder:
             done = set(map(id, written))
             while unwritten and id(unwritten[0]) in done:
                 unwritten.popleft()
+            if not unwritten and self._monitor.status(name) is None:
+                del self._observers[name]

@@ -5,9 +5,10 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from gpudeck.model.clock import steady_time
@@ -16,10 +17,11 @@ from gpudeck.model.sample import Sample
 from gpudeck.model.status import HostState, HostStatus, Step, Trouble
 from gpudeck.services.history import History
 from gpudeck.services.pacing import SampleClock, Turnstile
+from gpudeck.services.reader import Reader
 from gpudeck.services.threads import start_thread
 from gpudeck.transport.attempt import Attempt, Wish
 from gpudeck.transport.connector import Connector
-from gpudeck.transport.session import Session
+from gpudeck.transport.session import Frame, Session
 from gpudeck.transport.stream import ConnectError, Resources
 
 CONNECT_LIMIT_S = 25.0
@@ -34,6 +36,26 @@ RETRY_AFTER_BAD_NODE_S = 30.0
 NAP_S = 5.0
 
 log = logging.getLogger(__name__)
+Observe = Callable[[HostStatus, Sequence[float]], None]
+
+
+@dataclass
+class _Contact:
+    """How far one connection has come. Times are steady ones."""
+
+    session: Session
+    steps: tuple[Step, ...]
+    sampled_at: float
+    pinged_at: float
+    clock: SampleClock = field(default_factory=SampleClock)
+    has_sample: bool = False
+    has_facts: bool = False
+    interval_s: int = 1
+    slack_s: int = 0
+
+    @property
+    def is_ping_due(self) -> bool:
+        return steady_time() - self.pinged_at > PING_INTERVAL_S
 
 
 class Watcher:
@@ -45,8 +67,10 @@ class Watcher:
         turnstile: Turnstile,
         notify: Callable[[], None],
         interval_s: Callable[[], int] = lambda: 1,
+        reader: Reader | None = None,
+        observe: Observe = lambda status, row: None,
     ) -> None:
-        self._interval_s = interval_s
+        self._interval_s, self._reader, self._observe = interval_s, reader, observe
         self.status = HostStatus(host)
         self.history = History()
         self.session: Session | None = None
@@ -151,33 +175,49 @@ class Watcher:
             self.update(steps=steps, trouble=Trouble(hint))
 
     def _watch(self, session: Session, steps: tuple[Step, ...]) -> None:
-        clock, facts = SampleClock(), None
-        sampled_at = pinged_at = self._looked_at = steady_time()
-        has_sample, interval_s, slack_s = False, 1, 0
+        """All that may block is done on this thread, so that it holds up no other host."""
+        self._looked_at = now = steady_time()
+        contact = _Contact(session, (*steps, Step.DRIVER), sampled_at=now, pinged_at=now)
         self.update(vitals=None)  # Those of the last connection may be from before a reboot.
         while not self._closing.is_set():
-            for frame in session.read():
-                if frame.facts:
-                    self.update(facts=(facts := frame.facts))
-                if frame.vitals:
-                    self.update(vitals=frame.vitals)
-                if frame.sample:
-                    age_s = clock.age_s(frame.sample.monotonic, steady_time())
-                    sampled_at, has_sample = steady_time() - age_s, True
-                    slack_s = interval_s - 1
-                    self._accept(frame.sample, age_s)
-            if interval_s != self._interval_s():
-                session.tell("set_interval", seconds=(interval_s := self._interval_s()))
-            now = self._look_at_clock()
-            silent_s = now - sampled_at - slack_s
-            if silent_s > RECONNECT_AFTER_S and now - self._woke_at > STALE_AFTER_S:
-                raise ConnectError("It stopped answering.", "Check that the host is on.")
-            if has_sample and facts:
-                self.session, self._failures = session, 0
-                self._judge_age(silent_s, (*steps, Step.DRIVER))
-            if now - pinged_at > PING_INTERVAL_S:
+            if contact.interval_s != self._interval_s():
+                contact.interval_s = self._interval_s()
+                session.tell("set_interval", seconds=contact.interval_s)
+            elif contact.is_ping_due:
                 session.ping()
-                pinged_at = now
+                contact.pinged_at = steady_time()
+            else:
+                self._take(contact, session.read())
+            if self._reader and session.ringing:
+                self._reader.cover(session.ringing.on_arrival, partial(self._take_at_once, contact))
+
+    def _take_at_once(self, contact: _Contact) -> bool:
+        """On the reader's thread. Return whether ours can sleep on."""
+        if self._closing.is_set() or (frames := contact.session.read_at_once()) is None:
+            return False
+        self._take(contact, frames)
+        return contact.interval_s == self._interval_s() and not contact.is_ping_due
+
+    def _take(self, contact: _Contact, frames: list[Frame]) -> None:
+        for frame in frames:
+            if frame.facts:
+                contact.has_facts = True
+                self.update(facts=frame.facts)
+            if frame.vitals:
+                self.update(vitals=frame.vitals)
+            if frame.sample:
+                age_s = contact.clock.age_s(frame.sample.monotonic, steady_time())
+                contact.sampled_at, contact.has_sample = steady_time() - age_s, True
+                contact.slack_s = contact.interval_s - 1
+                self._accept(frame.sample, age_s)
+        now = self._look_at_clock()
+        silent_s = now - contact.sampled_at - contact.slack_s
+        if silent_s > RECONNECT_AFTER_S and now - self._woke_at > STALE_AFTER_S:
+            raise ConnectError("It stopped answering.", "Check that the host is on.")
+        if contact.has_sample and contact.has_facts:
+            self.session, self._failures = contact.session, 0
+            self._judge_age(silent_s, contact.steps)
+            self._observe(self.status, self.history.last_row)
 
     def _look_at_clock(self) -> float:
         before, self._looked_at = self._looked_at, steady_time()

@@ -19,7 +19,7 @@ from gpudeck.model.status import Step
 from gpudeck.model.vitals import Vitals
 from gpudeck.transport.allowance import Allowance
 from gpudeck.transport.shipment import NO_PYTHON, READY, SHELL_STARTED, start_script
-from gpudeck.transport.stream import ConnectError, Resources, Stream
+from gpudeck.transport.stream import ConnectError, Resources, RingingStream, Stream
 
 MARKER = b"\x1eGPUDECK "
 LARGEST_FRAME = 8 << 20
@@ -57,10 +57,11 @@ class Frame(Reported):
 
 
 class Session:
-    """One thread calls `start`, then `read` for as long as it lives. Any thread may `call`."""
+    """After `start`, one thread at a time reads, for as long as it lives. Any may `call`."""
 
     def __init__(self, stream: Stream, resources: Resources) -> None:
         self._stream = stream
+        self.ringing = stream if isinstance(stream, RingingStream) else None
         self._resources = resources
         self._buffer = bytearray()
         self._last_noise = ""
@@ -88,21 +89,12 @@ class Session:
 
     def read(self) -> list[Frame]:
         """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""
-        frames = []
-        for line in self._read_lines():
-            _, marker, body = line.partition(MARKER)
-            if not marker:
-                self._note_noise(line)
-                continue
-            frame = _parse(body)
-            if frame.fatal:
-                raise ConnectError(f"The probe failed: {frame.fatal}", lasting=True)
-            if frame.reply and (call := self._calls.pop(frame.reply.id, None)):
-                call.set_result(frame.reply)
-            else:
-                self._allowance.spend(line)
-                frames += [frame] * (frame.reply is None)
-        return frames
+        return self._frames(self._read_lines())
+
+    def read_at_once(self) -> list[Frame] | None:
+        """Like `read`, but never block. Return None where only `read` can go on."""
+        chunk = self.ringing.recv_at_once() if self.ringing else None
+        return None if chunk is None else self._frames(self._split(chunk or None))
 
     def ping(self) -> None:
         """Tell the probe that we are still here."""
@@ -145,6 +137,23 @@ class Session:
                     return
                 self._note_noise(line)
 
+    def _frames(self, lines: list[bytes]) -> list[Frame]:
+        frames = []
+        for line in lines:
+            _, marker, body = line.partition(MARKER)
+            if not marker:
+                self._note_noise(line)
+                continue
+            frame = _parse(body)
+            if frame.fatal:
+                raise ConnectError(f"The probe failed: {frame.fatal}", lasting=True)
+            if frame.reply and (call := self._calls.pop(frame.reply.id, None)):
+                call.set_result(frame.reply)
+            else:
+                self._allowance.spend(line)
+                frames += [frame] * (frame.reply is None)
+        return frames
+
     def _read_lines(self) -> list[bytes]:
         try:
             chunk = self._stream.recv(1 << 16)
@@ -152,6 +161,10 @@ class Session:
             chunk = None
         except OSError:
             chunk = b""
+        return self._split(chunk)
+
+    def _split(self, chunk: bytes | None) -> list[bytes]:
+        """As from a socket, an empty chunk is the end. None is silence."""
         if chunk == b"" or self._resources.closed.is_set():
             self._note_noise(bytes(self._buffer))
             last = f" Its last words: {self._last_noise}" if self._last_noise else ""

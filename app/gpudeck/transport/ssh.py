@@ -16,6 +16,7 @@ from gpudeck.model.status import Step
 from gpudeck.transport import known_hosts
 from gpudeck.transport.askpass import AskingProcess
 from gpudeck.transport.attempt import Attempt
+from gpudeck.transport.channel import ChannelStream
 from gpudeck.transport.local import close_socket
 from gpudeck.transport.login.memory import Logins
 from gpudeck.transport.login.procedure import log_in
@@ -99,7 +100,7 @@ def open_shell(transport: paramiko.Transport, attempt: Attempt) -> Stream:
         fix = "Check that sshd lets this account run commands."
         detail = f"It would not start a command: {_reason(error)}."
         raise ConnectError(detail, fix, lasting=transport.is_active()) from None
-    return channel
+    return ChannelStream(channel)
 
 
 def _dial(

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from gpudeck.model.status import HostState, KeyOffer, Trouble
 
@@ -18,6 +18,17 @@ class Stream(Protocol):
     def send(self, data: bytes, /) -> int: ...
     def sendall(self, data: bytes, /) -> None: ...
     def settimeout(self, seconds: float, /) -> None: ...
+
+
+@runtime_checkable
+class RingingStream(Stream, Protocol):
+    """A stream that one thread can read along with many others."""
+
+    def on_arrival(self, ring: Callable[[], None]) -> None:
+        """Call `ring` whenever data arrives or the stream ends, and now if either has happened."""
+
+    def recv_at_once(self) -> bytes | None:
+        """Return all that has arrived, or None if that takes a `recv`, which may block."""
 
 
 class ConnectError(Exception):
