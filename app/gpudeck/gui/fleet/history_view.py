@@ -72,7 +72,7 @@ class _Chart(QWidget):
             time.time(),
         )
         self._load.want(question, 30.0)
-        live = history.traces(metric) if span_s <= LIVE_S else NOTHING
+        live = history.traces(metric, now - span_s) if span_s <= LIVE_S else NOTHING
         stored = self._stored.get(question, NOTHING) if span_s > TOO_SHORT_FOR_MEANS_S else NOTHING
         end = bisect_left(stored.times, live.times[0] if live.times else now)
         names = list(live.curves | stored.curves)

@@ -29,6 +29,28 @@ class Line(NamedTuple):
     dashed: bool = False
 
 
+class _Curve(pyqtgraph.PlotCurveItem):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(antialias=True, connect="finite")
+        self._look: object = None
+
+    def show_line(self, line: Line, x: Floats, y: Floats, width: float) -> None:
+        if (look := (line.color.rgba(), line.dashed, line.filled, width)) != self._look:
+            self._look, shade = look, QColor(line.color)
+            shade.setAlphaF(0.1)
+            style = Qt.PenStyle.DashLine if line.dashed else Qt.PenStyle.SolidLine
+            self.setPen(line.color, width=width, style=style)
+            self.setBrush(shade)
+            self.setFillLevel(0 if line.filled else None)
+        if len(x) or len(self.xData):
+            self.setData(x, y)
+
+    def boundingRect(self) -> QRectF:
+        """All of the plot: to work out less takes longer than to draw the curve."""
+        box = self.getViewBox()
+        return box.viewRect() if isinstance(box, pyqtgraph.ViewBox) else QRectF()
+
+
 class _ValueAxis(pyqtgraph.AxisItem):  # type: ignore[misc]
     def boundingRect(self) -> QRectF:
         """With a grid on, pyqtgraph drops the labels that stick out above and below."""
@@ -100,8 +122,8 @@ class TimePlot(pyqtgraph.PlotWidget):  # type: ignore[misc]
         while len(self.curves) > len(lines):
             self.removeItem(self.curves.pop())
         while len(self.curves) < len(lines):
-            self.curves.append(pyqtgraph.PlotCurveItem(antialias=True, connect="finite"))
-            self.addItem(self.curves[-1])
+            self.curves.append(_Curve())
+            self.addItem(self.curves[-1], ignoreBounds=True)
         buckets = min(BUCKETS, max(100, self.width() // 2))
         gaps_s = (None if line.has_own_gaps else self._gap_s for line in lines)
         shown = [
@@ -110,12 +132,7 @@ class TimePlot(pyqtgraph.PlotWidget):  # type: ignore[misc]
         ]
         width = 1.5 if sum(len(x) for x, _ in shown) <= MOST_POINTS_FOR_A_WIDE_PEN else 1
         for curve, line, (x, y) in zip(self.curves, lines, shown, strict=True):
-            shade = QColor(line.color)
-            shade.setAlphaF(0.1)
-            pen = pyqtgraph.mkPen(line.color, width=width)
-            pen.setStyle(Qt.PenStyle.DashLine if line.dashed else Qt.PenStyle.SolidLine)
-            curve.setData(x, y, pen=pen, connect="finite", antialias=True, brush=shade)
-            curve.setFillLevel(0 if line.filled else None)
+            curve.show_line(line, x, y, width)
         self.setXRange(start, end, padding=0)
         self.setYRange(*self._value_range([y for _, y in shown], top), padding=0)
 
