@@ -9,7 +9,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from PySide6.QtCore import QMessageLogContext, QSocketNotifier, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import (
+    QMessageLogContext,
+    QSocketNotifier,
+    QTimer,
+    QtMsgType,
+    qInstallMessageHandler,
+)
 from PySide6.QtWidgets import QApplication
 
 from gpudeck.gui import theme
@@ -18,6 +24,7 @@ from gpudeck.gui.mishaps import Mishaps
 from gpudeck.services.deck import Deck
 
 SWITCH_INTERVAL_S = 0.001
+BETWEEN_CHORES_MS = 200
 
 
 def start_qt(no_display: str) -> QApplication:
@@ -46,8 +53,15 @@ def run_window(deck: Deck, badge: str = "", open_demo: Callable[[], None] | None
 
     def start() -> None:
         window.start()
-        # Or else the first plot would freeze the window for half a second.
-        window.bridge.run(lambda: importlib.import_module("gpudeck.gui.widgets.plot"))
+        # Or else the first click on a host would freeze the window for a second.
+        window.bridge.run(
+            lambda: importlib.import_module("gpudeck.gui.fleet.history_view"),
+            lambda _: prepare_panel(),
+        )
+
+    def prepare_panel() -> None:
+        panel = window.fleet.detail
+        QTimer.singleShot(BETWEEN_CHORES_MS, panel, lambda: panel.history)
 
     # The window's thread gives the interpreter up at many calls into Qt, and must soon get it back.
     sys.setswitchinterval(SWITCH_INTERVAL_S)
@@ -57,7 +71,7 @@ def run_window(deck: Deck, badge: str = "", open_demo: Callable[[], None] | None
             QApplication.processEvents()
             with Mishaps(window.bridge):
                 gc.freeze()  # What has been loaded stays, and need not be looked through again.
-                window.bridge.run(deck.warm_up, finally_=start)
+                window.bridge.warm_up(then=start)
                 return QApplication.exec()
     finally:
         if window.isVisible():  # It was ended by a signal.

@@ -76,6 +76,11 @@ class Bridge(QObject):
             self.fleet_changed.emit(self.fleet)
             self.second_passed.emit()
 
+    def warm_up(self, then: Callable[[], object]) -> None:
+        """Before `start`: do its slow parts in the background."""
+        self._attend_prompts()
+        self.run(self.deck.warm_up, finally_=then)
+
     def start(self) -> None:
         self._subscriptions = [
             (self.deck.surveyor.changed, self._note_survey),
@@ -84,7 +89,7 @@ class Bridge(QObject):
         ]
         for listeners, callback in self._subscriptions:
             listeners.add(callback)
-        self.deck.prompts.attend(partial(self.post, self.question_changed.emit))
+        self._attend_prompts()
         self.deck.keep_current()
         self._timer.start()
         self.publish_all()
@@ -143,6 +148,9 @@ class Bridge(QObject):
     def cancel(self, chore: Chore) -> None:
         chore.cancelled.set()
         self._end(chore)
+
+    def _attend_prompts(self) -> None:
+        self.deck.prompts.attend(partial(self.post, self.question_changed.emit))
 
     def _end(self, chore: Chore) -> None:
         if finally_ := self._strike_off(chore):

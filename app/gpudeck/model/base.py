@@ -48,13 +48,14 @@ UserText = Annotated[str, AfterValidator(_without_nul)]
 Name = Annotated[str, AfterValidator(check_name)]
 
 
+# Building all models' validators on import would delay every command, and most use few.
 class Reported(BaseModel):
     """Sent by a node, so not trusted. A reading that it could not take is None."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
 
 class Written(BaseModel):
     """Written by a person, so a misspelt key is an error and not ignored."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid")

@@ -1,6 +1,8 @@
 """Puts the Fleet page together."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
@@ -9,7 +11,6 @@ from PySide6.QtWidgets import QWidget
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.fleet.arranging import GROUPINGS, ORDERS, in_sections
 from gpudeck.gui.fleet.cards_view import CardsView
-from gpudeck.gui.fleet.detail_view import DetailView
 from gpudeck.gui.fleet.free_dialog import FreeGpusDialog
 from gpudeck.gui.fleet.grid_cells import GridKey
 from gpudeck.gui.fleet.grid_view import GridView
@@ -23,6 +24,9 @@ from gpudeck.gui.widgets.text import ElidedLabel, Label
 from gpudeck.model.wording import counted
 from gpudeck.services.catalog import Contents
 from gpudeck.services.fleet import HostHealth
+
+if TYPE_CHECKING:
+    from gpudeck.gui.fleet.detail_view import DetailView
 
 LOOKS = ("Cards", "Grid")
 MOST_CARDS = 40
@@ -43,7 +47,7 @@ class FleetPage(QWidget):
         self._grid_with_key = panel(column((self.grid, 1), GridKey(), spacing=2))
         self._is_look_chosen = False
         self._shown: list[HostHealth] = []
-        self.detail = DetailView(bridge, actions)
+        self._detail_slot = row()
         self.banner = Banner(open_file_button(lambda: bridge.deck.catalog.home.hosts))
         self.welcome = _welcome(actions, open_demo)
         self._size = Label(tone=Tone.MUTED)
@@ -63,12 +67,21 @@ class FleetPage(QWidget):
             view.menu_for = actions.menu
             view.picked.connect(self.select)
         self.look.chosen.connect(self._choose_look)
-        self.detail.closed.connect(lambda: self.select(None))
         self.toolbar.narrowed.connect(self._refresh)
         self.toolbar.problems_requested.connect(self.problems_requested)
         bridge.fleet_changed.connect(self._refresh_cards)
         bridge.second_passed.connect(self._refresh_panel)
         bridge.contents_changed.connect(self._show_file_problems)
+
+    @cached_property
+    def detail(self) -> "DetailView":
+        from gpudeck.gui.fleet.detail_view import DetailView
+
+        view = DetailView(self._bridge, self.host_actions)
+        view.hide()
+        view.closed.connect(lambda: self.select(None))
+        self._detail_slot.addWidget(view)
+        return view
 
     def select(self, name: str | None) -> None:
         self._selected = name
@@ -106,7 +119,7 @@ class FleetPage(QWidget):
         toolbar = row(self.toolbar, margins=(0, 0, 18, 0))
         views = ((view, 1) for view in (self.cards, self._grid_with_key, self._no_match))
         hosts = column(self._first_job, toolbar, *views, spacing=12, margins=(16, 12, 0, 0))
-        body = panel(row((hosts, 1), self.detail, spacing=0))
+        body = panel(row((hosts, 1), self._detail_slot, spacing=0))
         self.setLayout(column(header, self.banner, (body, 1), (self.welcome, 1), spacing=0))
         return body
 
@@ -125,7 +138,8 @@ class FleetPage(QWidget):
         host = self._bridge.fleet.hosts.get(self._selected or "")
         if host and self.isVisible():
             self.detail.show_host(host, self._bridge.deck.monitor.history(host.status.name))
-        self.detail.setVisible(host is not None)
+        if host or self._detail_slot.count():
+            self.detail.setVisible(host is not None)
 
     def _refresh_cards(self) -> None:
         if not self.isVisible():

@@ -21,7 +21,6 @@ from gpudeck.model.host import Host
 from gpudeck.model.mistakes import validate
 from gpudeck.model.status import HostState, HostStatus
 from gpudeck.model.wording import counted, listed
-from gpudeck.services.host_lists import export_file
 
 Entries = list[tuple[str, Action | None]]
 
@@ -131,6 +130,8 @@ class HostActions:
         self._bridge.run(lambda: self._catalog.save_host(host.model_copy(update=keys), host))
 
     def _export(self, names: Sequence[str], kind: str, suggested: str) -> None:
+        from gpudeck.services.host_lists import export_file
+
         hosts = self._catalog.contents.inventory.select(names)
         if path := QFileDialog.getSaveFileName(self._parent, "Export hosts", suggested)[0]:
             self._bridge.run(lambda: export_file(self._deck, hosts, kind, Path(path)))
