@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gpudeck.model.host import Host
+from gpudeck.transport import ssh
 from gpudeck.transport.ssh_config import SshConfig
 from tests.lab import tools
 from tests.lab.host import BASE_PYTHON
@@ -133,3 +134,15 @@ def test_a_start_up_file_that_reads_its_input(host, gpudeck):
 def test_tokens_in_a_jump_host(lab, host, gpudeck):
     lab.configure(f"Host ws01\n ProxyJump %r@%h:{lab.add_loopback_host('gate').port}")
     assert gpudeck.host()["state"] == "online"
+
+
+def test_a_connection_that_closes_just_as_the_login_ends_is_unreachable(host, gpudeck, monkeypatch):
+    def log_in_at_the_deadline(*arguments, log_in=ssh.log_in):
+        transport = log_in(*arguments)
+        transport.sock.close()
+        return transport
+
+    monkeypatch.setattr(ssh, "log_in", log_in_at_the_deadline)
+    shown = gpudeck.host()
+    assert shown["state"] == "unreachable"
+    assert "Unexpected" not in str(shown)

@@ -76,6 +76,7 @@ def connect(
     attempt.allow(target.timeout_s)
     try:
         transport = log_in(target, partial(_dial, target, via, logins, attempt), logins, attempt)
+        transport.sock.settimeout(IDLE_WAKE_S)  # The deadline may just have closed it.
     except IncompatiblePeer as error:
         detail = f"{target} shares no algorithm with paramiko: {_reason(error)}."
         raise ConnectError(detail, lasting=True, try_system_ssh=True) from None
@@ -86,7 +87,6 @@ def connect(
             raise ConnectError(f"{target} did not greet as an SSH server.", fix) from None
         fix = "Check that the host is on, and that its link is sound."
         raise ConnectError(f"SSH to {target} failed: {_reason(error)}.", fix) from None
-    transport.sock.settimeout(IDLE_WAKE_S)
     return transport
 
 
