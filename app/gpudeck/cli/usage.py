@@ -10,6 +10,7 @@ from gpudeck.cli.session import open_deck
 from gpudeck.cli.text import print_table
 from gpudeck.model.usage import Hours, Usage
 from gpudeck.model.wording import counted, dated, duration
+from gpudeck.services.process import pace_threads
 from gpudeck.services.usage_export import usage_as_csv
 
 DAY_S = 86400
@@ -40,6 +41,7 @@ def record(seconds: float | None, as_json: bool) -> None:
             hosts = deck.catalog.contents.require_inventory().hosts
             deck.recorder.prune(time.time())  # An unusable database ends it here.
             _say(f"Recording {counted(len(hosts), 'host')}.", as_json)
+            pace_threads(deck.catalog)
             deck.keep_current()
             while not ending.wait(max(0.0, min(1.0, until - time.monotonic()))):
                 standing = [s.finding for s in deck.surveyor.fleet.standings if not s.mute]

@@ -22,8 +22,8 @@ from gpudeck.gui import theme
 from gpudeck.gui.main_window import MainWindow
 from gpudeck.gui.mishaps import Mishaps
 from gpudeck.services.deck import Deck
+from gpudeck.services.process import pace_threads
 
-SWITCH_INTERVAL_S = 0.001
 BETWEEN_CHORES_MS = 200
 
 
@@ -63,8 +63,7 @@ def run_window(deck: Deck, badge: str = "", open_demo: Callable[[], None] | None
         panel = window.fleet.detail
         QTimer.singleShot(BETWEEN_CHORES_MS, panel, lambda: panel.history)
 
-    # The window's thread gives the interpreter up at many calls into Qt, and must soon get it back.
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    pace_threads(deck.catalog)
     try:
         with _exiting_on_signals():
             window.show()

@@ -16,12 +16,13 @@ class Turnstile:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
+        self._front = threading.Lock()  # Only who holds it keeps looking. The queue behind sleeps.
         self._turns: dict[object, float] = {}
 
     @contextmanager
     def turn(self, given_up: threading.Event) -> Iterator[None]:
         ticket = object()
-        with self._changed:
+        with self._front, self._changed:
             while self._taken() >= LOGINS_AT_ONCE and not given_up.is_set():
                 self._changed.wait(0.5)
             self._turns[ticket] = time.monotonic() + TURN_S

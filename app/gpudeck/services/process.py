@@ -9,12 +9,17 @@ from contextlib import suppress
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpudeck.model.variables import mask_text
+
+if TYPE_CHECKING:
+    from gpudeck.services.catalog import Catalog
 
 MOST_FILES = 10_240  # The most that macOS grants.
 M_ARENA_MAX = -8
 LOG_BYTES, OLD_LOGS = 2_000_000, 2
+SHORTEST_TURN_S, TURN_PER_HOST_S, LONGEST_TURN_S = 0.001, 0.0001, 0.02
 
 
 class _Masked(logging.Formatter):
@@ -65,3 +70,18 @@ def prepare_for_many_hosts() -> None:
             with suppress(ValueError, OSError):
                 wanted = MOST_FILES if hard < 0 else min(hard, MOST_FILES)
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def pace_threads(catalog: "Catalog") -> None:
+    """From now on, fit a thread's turn at the interpreter to the number of hosts.
+
+    The window's thread gives the interpreter up at many calls into Qt, and must soon get it back.
+    But every waiting thread wakes once a turn, and hundreds of them leave no time for work.
+    """
+
+    def fit() -> None:
+        turn_s = TURN_PER_HOST_S * len(catalog.contents.inventory.hosts)
+        sys.setswitchinterval(min(max(turn_s, SHORTEST_TURN_S), LONGEST_TURN_S))
+
+    catalog.changed.add(fit)
+    fit()
