@@ -1,6 +1,7 @@
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -28,7 +29,7 @@ def test_a_queue_of_logins_all_get_through_a_few_at_a_time(monkeypatch):
 
 
 def test_threads_take_longer_turns_as_hosts_are_added(home, request):
-    request.addfinalizer(lambda before=sys.getswitchinterval(): sys.setswitchinterval(before))
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
     with Deck.open() as deck:
         pace_threads(deck.catalog)
         turns = [sys.getswitchinterval()]
