@@ -37,14 +37,17 @@ SURVEYS = {
         scale.thousand,
     )
 }
+#: These need gigabytes of memory for their hosts, and so run only when named.
+HEAVY = {"thousand"}
 
 
 def main(names):
     known = [*BENCHMARKS, *SURVEYS]
     if unknown := set(names).difference(known):
         sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: {', '.join(known)}")
-    _time([name for name in names or known if name in BENCHMARKS])
-    for name in (each for each in names or known if each in SURVEYS):
+    names = names or [name for name in known if name not in HEAVY]
+    _time([name for name in names if name in BENCHMARKS])
+    for name in (each for each in names if each in SURVEYS):
         print(f"\n{name}")
         for figure in SURVEYS[name]():
             print(f"  {figure}", flush=True)
