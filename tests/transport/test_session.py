@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from gpudeck.model.host import Host
 from gpudeck.transport import session
 from gpudeck.transport.session import MARKER, CallError, Done, Session
+from gpudeck.transport.shipment import READY, SHELL_STARTED
 from gpudeck.transport.stream import ConnectError, Resources
 
 SAMPLE = {"time": 1, "monotonic": 1, "nvml": "ok"}
@@ -35,6 +37,29 @@ def test_garbage_ends_the_connection_with_a_reason(link, body):
     node.sendall(MARKER + body + b"\n")
     with pytest.raises(ConnectError, match="unreadable"):
         reader.read()
+
+
+def start(link, after_shell, after_script):
+    """The node's two answers each arrive in one piece."""
+    starter, node, _ = link
+    node.sendall(SHELL_STARTED + b"\n" + after_shell)
+    starter.start(
+        Host(name="ws01"),
+        b"probe",
+        lambda step: (node.sendall(after_script), node.shutdown(socket.SHUT_WR)),
+    )
+    starter.read()
+
+
+def test_garbage_that_arrives_with_the_greeting_is_not_overlooked(link):
+    with pytest.raises(ConnectError, match="unreadable"):
+        start(link, b"", READY + b"\n" + MARKER + b"{[\n")
+
+
+@pytest.mark.parametrize("answers", [(b"no quota\n", b""), (b"", READY + b"\nno quota\n")])
+def test_last_words_that_arrive_with_a_greeting_are_kept(link, answers):
+    with pytest.raises(ConnectError, match="last words: no quota"):
+        start(link, *answers)
 
 
 def test_an_endless_frame_is_not_collected(link, monkeypatch):

@@ -76,16 +76,13 @@ class Session:
         self._await_shell()
         reach(Step.PYTHON)
         self._write(start_script(host.python))
-        while True:
-            for line in self._read_lines():
-                if line.rstrip().endswith(READY):
-                    self._write(shipment)
-                    return
-                if line.rstrip().endswith(NO_PYTHON):
-                    looked = f" at {host.python}" if host.python else ""
-                    detail = f"It has no Python 3.6 or newer{looked}."
-                    raise ConnectError(detail, INSTALL_PYTHON, lasting=True)
-                self._note_noise(line)
+        while not (word := self._listen_for(READY, NO_PYTHON)):
+            pass
+        if word == NO_PYTHON:
+            looked = f" at {host.python}" if host.python else ""
+            detail = f"It has no Python 3.6 or newer{looked}."
+            raise ConnectError(detail, INSTALL_PYTHON, lasting=True)
+        self._write(shipment)
 
     def read(self) -> list[Frame]:
         """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""
@@ -132,10 +129,18 @@ class Session:
         while True:
             with suppress(OSError, EOFError):  # If the shell has ended already, its words say why.
                 self._stream.sendall(b"echo " + SHELL_STARTED + b"\n")
-            for line in self._read_lines():
-                if line.rstrip().endswith(SHELL_STARTED):
-                    return
-                self._note_noise(line)
+            if self._listen_for(SHELL_STARTED):
+                return
+
+    def _listen_for(self, *words: bytes) -> bytes | None:
+        """Read once, and return the first of `words` to end a line. What follows it counts too."""
+        lines = iter(self._read_lines())
+        for line in lines:
+            if word := next(filter(line.rstrip().endswith, words), None):
+                self._frames(list(lines))
+                return word
+            self._note_noise(line)
+        return None
 
     def _frames(self, lines: list[bytes]) -> list[Frame]:
         frames = []
