@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -111,6 +112,14 @@ def system_keyring():
     keyring.set_keyring(stand_in)
     yield stand_in.entries
     keyring.set_keyring(before)
+
+
+@pytest.fixture
+def holder():
+    """A process for a stand-in GPU to list."""
+    with subprocess.Popen(["sleep", "120"]) as process:
+        yield process
+        process.kill()
 
 
 @pytest.fixture

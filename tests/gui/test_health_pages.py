@@ -2,10 +2,10 @@
 
 import getpass
 import math
-import subprocess
 import time
+from functools import partial
 
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from gpudeck.model.usage import Activity, Moment, Tenancy, holders
 from tests.gui.user import cells
@@ -132,39 +132,57 @@ def test_free_gpus_are_found_and_their_selection_copied(lab, home, open_window):
     user.click("Find free GPUs")
 
 
-def test_an_idle_holder_is_shown_exported_and_ended(lab, home, open_window, tmp_path, monkeypatch):
-    with subprocess.Popen(["sleep", "120"]) as holder:
-        try:
-            gpu = Gpu(processes=(GpuProcess(holder.pid, 900),))
-            lab.add_loopback_host("ws01", Scenario(gpus=(gpu,)))
-            home.hosts("ws01")
-            user = open_window()
-            remember_idle_hours(user, user.wait_for_host("ws01").status.gpus[0])
-            user.click("Usage")
-            page = user.window.usage
-            user.wait(lambda: page.held.cells and page.people.cells)
-            assert cells(page.held)[0][4] == "sleep 120"
-            assert cells(page.held)[0][6:8] == ["5 h 00 min", "2 h 00 min"]
-            assert any(bar.hours is None for bar in page.chart.bars)
+def test_an_idle_holder_is_shown_exported_and_ended(
+    lab, home, open_window, holder, tmp_path, monkeypatch
+):
+    gpu = Gpu(processes=(GpuProcess(holder.pid, 900),))
+    lab.add_loopback_host("ws01", Scenario(gpus=(gpu,)))
+    home.hosts("ws01")
+    user = open_window()
+    remember_idle_hours(user, user.wait_for_host("ws01").status.gpus[0])
+    user.click("Usage")
+    page = user.window.usage
+    user.wait(lambda: page.held.cells and page.people.cells)
+    assert cells(page.held)[0][4] == "sleep 120"
+    assert cells(page.held)[0][6:8] == ["5 h 00 min", "2 h 00 min"]
+    assert any(bar.hours is None for bar in page.chart.bars)
 
-            sheet = tmp_path / "usage.csv"
-            monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(sheet), ""))
-            user.click("Export CSV…")
-            user.wait(
-                lambda: (
-                    sheet.exists() and f"{getpass.getuser()},ws01,0.000,2.0" in sheet.read_text()
-                )
-            )
+    sheet = tmp_path / "usage.csv"
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(sheet), ""))
+    user.click("Export CSV…")
+    user.wait(lambda: sheet.exists() and f"{getpass.getuser()},ws01,0.000,2.0" in sheet.read_text())
 
-            def confirm(dialog):
-                assert f"of {getpass.getuser()}, on ws01:\nsleep 120" in user.text(dialog)
-                user.click("End the process", dialog)
+    def confirm(dialog):
+        assert f"of {getpass.getuser()}, on ws01:\nsleep 120" in user.text(dialog)
+        user.click("End the process", dialog)
 
-            user.expect("End", confirm)
-            user.follow(page.held, 0, -1)
-            user.wait(lambda: holder.poll() == -15)
-        finally:
-            holder.kill()
+    user.expect("End", confirm)
+    user.follow(page.held, 0, -1)
+    user.wait(lambda: holder.poll() == -15)
+
+
+def test_another_users_process_is_ended_with_the_sudo_password(
+    namespace_lab, home, open_window, holder
+):
+    gpu = Gpu(processes=(GpuProcess(holder.pid, 900),))
+    host = namespace_lab.add_namespace_host("ws01", Scenario(gpus=(gpu,)))
+    host.run_as_nobody("nobody ALL=(root) ALL", "sesame")
+    home.hosts("ws01")
+    user = open_window()
+    remember_idle_hours(user, user.wait_for_host("ws01").status.gpus[0])
+    user.click("Usage")
+    user.wait(lambda: user.window.usage.held.cells)
+
+    def answer(seeing, password, dialog):
+        assert (seeing in user.text(dialog), holder.poll()) == (True, None)
+        user.type(dialog.findChild(QLineEdit), password)
+        user.click("Go on", dialog)
+
+    user.expect("End", "End the process")
+    user.expect("sudo on ws01", partial(answer, "The password of nobody", "open"))
+    user.expect("sudo on ws01", partial(answer, "sudo refused that", "sesame"))
+    user.follow(user.window.usage.held, 0, -1)
+    user.wait(lambda: holder.poll() == -15)
 
 
 def test_stored_history_is_plotted_with_its_gaps(lab, home, open_window):

@@ -1,7 +1,6 @@
 """Faults planted in running hosts, through the real probe and pynvml."""
 
 import os
-import subprocess
 from dataclasses import replace
 
 import pytest
@@ -146,13 +145,6 @@ def test_paths_are_really_tried_and_a_firewall_shows_in_one_column(namespace_lab
     assert measure_bandwidth(deck.monitor, "ws01", "ws02", hosts[1].address) > 0
     with pytest.raises(CallError):
         measure_bandwidth(deck.monitor, "ws01", "ws03", hosts[2].address)
-
-
-@pytest.fixture
-def holder():
-    with subprocess.Popen(["sleep", "120"]) as process:
-        yield process
-        process.kill()
 
 
 def held_by(holder):
