@@ -41,6 +41,52 @@ def test_garbage_ends_the_connection_with_a_reason(link, body):
         reader.read()
 
 
+def read_frames(link, *messages):
+    reader, node, _ = link
+    node.sendall(b"".join(MARKER + json.dumps(each).encode() + b"\n" for each in messages))
+    return reader.read()
+
+
+def test_changes_are_handed_on_as_whole_samples(link):
+    gpus = [{"index": n, "name": "A100", "utilization_pct": 5, "processes": []} for n in (0, 1)]
+    changed = {"utilization_pct": 90, "processes": [{"pid": 7, "user": "\x1b[2Jann"}]}
+    first, second, third = read_frames(
+        link,
+        {"sample": SAMPLE | {"gpus": gpus, "cpu_pct": 3}},
+        {"changes": {"time": 2, "gpus": {"1": changed}}},
+        {"changes": {"time": 3, "cpu_pct": None}},
+    )
+    assert [gpu.utilization_pct for gpu in first.sample.gpus] == [5, 5]
+    assert (second.sample.time, second.sample.cpu_pct, third.sample.cpu_pct) == (2, 3, None)
+    assert [(gpu.name, gpu.utilization_pct, gpu.owners) for gpu in third.sample.gpus] == [
+        ("A100", 5, []),
+        ("A100", 90, ["ann"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"time": "soon"},
+        {"cpu_pct": float("inf")},
+        {"nvml": None},
+        {"gpus": []},
+        {"gpus": {"1": {}}},
+        {"gpus": {"-1": {}}},
+        {"gpus": {"0": {"power_w": float("nan")}}},
+        {"gpus": {"0": {"processes": [{"pid": "x"}]}}},
+    ],
+)
+def test_changes_are_trusted_no_more_than_a_sample(link, changes):
+    with pytest.raises(ConnectError, match="unreadable"):
+        read_frames(link, {"sample": SAMPLE | {"gpus": [{"index": 0}]}}, {"changes": changes})
+
+
+def test_changes_before_any_sample_end_the_connection(link):
+    with pytest.raises(ConnectError, match="never sent"):
+        read_frames(link, {"changes": {"time": 2}})
+
+
 def start(link, after_shell, after_script):
     """The node's two answers each arrive in one piece."""
     starter, node, _ = link

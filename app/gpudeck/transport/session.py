@@ -19,6 +19,7 @@ from gpudeck.model.sample import Sample
 from gpudeck.model.status import Step
 from gpudeck.model.vitals import Vitals
 from gpudeck.transport.bundle import NO_PYTHON, READY, SHELL_STARTED, start_script
+from gpudeck.transport.sample_changes import SampleChanges, apply_changes
 from gpudeck.transport.stream import ConnectError, NonBlockingStream, Resources, Stream
 from gpudeck.transport.traffic_limit import TrafficLimit
 from gpudeck.transport.tunnel import DirectTunnels, TunnelOpener
@@ -70,7 +71,10 @@ class _Reply(Reported):
 
 
 class Frame(Reported):
+    """One message from a probe. A session hands on `changes` as a whole `sample`."""
+
     sample: Sample | None = None
+    changes: SampleChanges | None = None
     facts: NodeFacts | None = None
     vitals: Vitals | None = None
     reply: _Reply | None = None
@@ -91,6 +95,7 @@ class Session:
         self._resources = resources
         self._buffer = bytearray()
         self._last_noise = ""
+        self._last_sample: Sample | None = None
         self._traffic_limit = TrafficLimit()
         self._write_lock = threading.Lock()
         self._ids = itertools.count()
@@ -187,8 +192,14 @@ class Session:
             else:
                 self._traffic_limit.spend(line)
                 if frame.reply is None:
-                    frames.append(frame)
+                    frames.append(self._with_whole_sample(frame))
         return frames
+
+    def _with_whole_sample(self, frame: Frame) -> Frame:
+        if frame.changes:
+            frame = Frame(sample=apply_changes(self._last_sample, frame.changes))
+        self._last_sample = frame.sample or self._last_sample
+        return frame
 
     def _read_lines(self) -> list[bytes]:
         try:
