@@ -12,6 +12,7 @@ from tests.bench import (
     jobs,
     latency,
     metrics,
+    node,
     preflight,
     processes,
     scale,
@@ -42,7 +43,7 @@ BENCHMARKS = {
 SURVEYS = {
     each.__name__: each
     for each in (
-        costs.node,
+        node.node,
         costs.start,
         costs.stall,
         costs.quitting,

@@ -1,4 +1,4 @@
-"""What a node pays for being watched, how soon the app starts, and what history takes."""
+"""How soon the app starts, notices a stall and quits, and what history takes."""
 
 import compileall
 import os
@@ -14,18 +14,12 @@ import gpudeck
 from gpudeck.model.usage import Activity, GpuOccupancy, Moment
 from gpudeck.store.history import DAY_S, HALF_HOUR_S, KEPT_S, MINUTE_S
 from tests.bench.crowd import busy_scenario
-from tests.bench.figures import Figure, cpu_s, memory_mb
+from tests.bench.figures import Figure
 from tests.bench.stage import stage
 from tests.faults.faults import DROP_ALL, FAULTS
 from tests.faults.scene import scene as watched
-from tests.lab import Lab, tools
+from tests.lab import Lab
 
-SAMPLES = 60
-TIMED = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
-"""
 UNTIL_PAINTED = """
 import os, time
 from gpudeck import cli
@@ -46,26 +40,6 @@ def on_import(name, *rest, real=__import__, **more):
 __builtins__.__import__ = on_import
 cli.run([])
 """
-
-
-def node():
-    """The stand-in NVML's own work counts on both sides."""
-    gpustat = tools.CACHE / "engines" / "gpustat" / "bin" / "gpustat"
-    with stage() as scene:
-        host = scene.lab.add_loopback_host("ws01", busy_scenario(random.Random(0)))
-        scene.home.hosts("ws01")
-        scene.wait(lambda: (status := scene.deck.monitor.status("ws01")) and status.examined)
-        time.sleep(5)
-        pids = host.pids()
-        before = cpu_s(*pids)
-        time.sleep(SAMPLES)
-        ours_ms = 1000 * (cpu_s(*pids) - before) / SAMPLES
-        yield Figure("Node memory, PSS", memory_mb(*pids, kind="Pss"), "MB", 40)
-        polls = (host.run("python3", "-c", TIMED, gpustat, "--json") for _ in range(10))
-        theirs_ms = 1000 * statistics.median(map(float, polls))
-    yield Figure("Node CPU for a sample", ours_ms, "ms")
-    yield Figure("Node CPU for gpustat --json", theirs_ms, "ms")
-    yield Figure("The one as a share of the other", 100 * ours_ms / theirs_ms, "%", 1)
 
 
 def start():

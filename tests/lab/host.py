@@ -93,7 +93,11 @@ class Host:
 
     def run(self, *argv: object) -> str:
         """Run a command through ssh and return its output. Raise LabError if it fails."""
-        return processes.run(*self._client_prefix, *self._client.command(self.name, argv))
+        return processes.run(*self.command(*argv))
+
+    def command(self, *argv: object) -> list[str]:
+        """The ssh command that runs `argv` on this host."""
+        return [*self._client_prefix, *self._client.command(self.name, argv)]
 
     def wrap_sessions(self, prefix: str) -> None:
         """Start the shell of each later session through this command, such as one of setpriv."""
