@@ -37,7 +37,6 @@ BENCHMARKS = {
     "week-redraw": (jobs.week_redraw, 0.03),
     "fetch-log": (jobs.fetch_log, None),
     "explain-log": (explain.explain_log, 10.0),
-    "metrics-log": (metrics.metrics_log, 10.0),
 }
 #: These set their own stage, and yield figures.
 SURVEYS = {
@@ -51,6 +50,7 @@ SURVEYS = {
         scale.desktop,
         scale.soak,
         scale.thousand,
+        metrics.metrics_log,
         status_page.page_clients,
         processes.process_table,
         comparison.many_runs,

@@ -1,4 +1,4 @@
-"""What `gpudeck metrics --log` costs on 100 MB of each kind of log."""
+"""What `gpudeck metrics --log` costs on 100 MB of each kind of log, beside the release."""
 
 import os
 import random
@@ -7,24 +7,27 @@ import tempfile
 import time
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
-from tests.bench.figures import run_gpudeck
+from tests.bench.figures import Figure, run_gpudeck
+from tests.bench.released import COMMIT, released
 
 MEGABYTE = 1_000_000
 
 
-def metrics_log(scene):
-    """Yield the seconds for each kind, and print its memory and how it grows from 25 MB."""
-    with tempfile.TemporaryDirectory() as folder:
+def metrics_log():
+    """Time the release and today's code, one after the other, on each kind."""
+    with tempfile.TemporaryDirectory() as folder, released() as release:
         path = Path(folder) / "train.log"
         for kind in KINDS:
             _write(path, kind, 100 * MEGABYTE)
-            seconds, peak_mb = _measure(path)
-            os.truncate(path, 25 * MEGABYTE)
-            growth = seconds / _measure(path)[0]
             name = kind.__name__.strip("_").replace("_", " ")
-            print(f"  {name:18}{seconds:6.1f} s{peak_mb:6.0f} MB{growth:6.1f} × the time of 25 MB")
-            yield seconds
+            released_s, _ = _measure(path, release)
+            seconds, peak_mb = _measure(path, {})
+            yield Figure(f"{name}: {COMMIT}", released_s, "s")
+            yield Figure(f"{name}: now", seconds, "s")
+            yield Figure(f"{name}: ratio", seconds / released_s, "", most=0.5)
+            yield Figure(f"{name}: peak memory", peak_mb, "MB")
 
 
 def _write(path, kind, size):
@@ -34,8 +37,9 @@ def _write(path, kind, size):
             file.write(kind(next(steps), chance).encode(errors="surrogateescape"))
 
 
-def _measure(path):
-    return run_gpudeck("metrics", "--log", path, "--json", stdout=subprocess.DEVNULL)[:2]
+def _measure(path, variables):
+    with mock.patch.dict(os.environ, variables):
+        return run_gpudeck("metrics", "--log", path, "--json", stdout=subprocess.DEVNULL)[:2]
 
 
 def _stamp(step):
