@@ -79,6 +79,10 @@ class MainWindow(QMainWindow):
             event.ignore()
 
     def focusNextPrevChild(self, next: bool) -> bool:
+        if (focused := self.focusWidget()) and not focused.isVisible():
+            # Qt passes on the focus of a widget that is hidden, and would ring the first button.
+            self.pages.setFocus()
+            return True
         order_tabs(self.centralWidget())
         return super().focusNextPrevChild(next)
 

@@ -1,22 +1,16 @@
 """The ways to sort and group hosts on the Fleet page."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from gpudeck.gui import marks
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.model.finding import errors_in
 from gpudeck.model.sample import GpuUse
 from gpudeck.model.wording import short_gpu_name
 from gpudeck.services import HostHealth
 
 AS_LISTED = "As in the inventory"
-
-
-def _by_name(host: HostHealth) -> list[str]:
-    """Natural sort key: ws2 comes before ws10."""
-    parts = re.split(r"(\d+)", host.status.name.casefold())
-    return [part.zfill(20) if part.isdigit() else part for part in parts]
 
 
 def _hottest(host: HostHealth) -> int:
@@ -51,7 +45,7 @@ def in_order(hosts: Iterable[HostHealth], order: str) -> list[HostHealth]:
     """Sort hosts. Those that tie stand by name."""
     if order == AS_LISTED:
         return list(hosts)
-    return sorted(hosts, key=lambda host: (ORDERS[order](host), _by_name(host)))
+    return sorted(hosts, key=lambda host: (ORDERS[order](host), natural_key(host.status.name)))
 
 
 def in_sections(hosts: Iterable[HostHealth], grouping: str) -> dict[str, list[HostHealth]]:

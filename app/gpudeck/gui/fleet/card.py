@@ -144,7 +144,9 @@ class HostCard:
         draw_text(self.painter, cell, text, tone, align=RIGHT)
 
     def _system(self) -> None:
-        for position, meter in enumerate(system_meters(self.host.status)[:3]):
+        meters = system_meters(self.host.status)
+        fullest_disk = sorted(meters[2:], key=lambda meter: meter.fraction or 0)[-1:]
+        for position, meter in enumerate(meters[:2] + fullest_disk):
             line = self._line(HEAD + ROW * (position - 1))
             draw_text(self.painter, _left(line, 72), meter.title, Tone.MUTED)
             draw_bar(
@@ -174,10 +176,11 @@ def _left(rect: QRect, width: int) -> QRect:
 def _cells(line: QRect) -> list[QRect]:
     """Split a row into index, utilisation, memory, temperature, power (if it fits) and owner."""
     power = 54 if line.width() >= WIDE_ENOUGH_FOR_POWER - 2 * PADDING else 0
-    meter = (line.width() - 32 - 14 - 46 - power - 14 - OWNER) // 2
+    owner = max(OWNER, line.width() // 4)
+    meter = (line.width() - 32 - 14 - 46 - power - 14 - owner) // 2
     cells = []
     x = line.left()
-    for width, gap in ((30, 2), (meter, 14), (meter, 0), (46, 0), (power, 14), (OWNER, 0)):
+    for width, gap in ((30, 2), (meter, 14), (meter, 0), (46, 0), (power, 14), (owner, 0)):
         cells.append(QRect(x, line.top(), width, line.height()))
         x += width + gap
     return cells

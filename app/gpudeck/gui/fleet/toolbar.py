@@ -54,6 +54,7 @@ class FleetToolbar(QWidget):
         self.held_idle = Label("0", 18, bold=True)
         self.withheld = ElidedLabel(tone=Tone.MUTED)
         self._problems = button("", self.problems_requested.emit, kind="quiet")
+        self._has_problems = False
         self._free_word = ElidedLabel("GPUs free", tone=Tone.MUTED)
         summary = row(spacing=20)
         figures = [(marks.GPU_USE[use], count) for use, count in self.counts.items()]
@@ -76,7 +77,7 @@ class FleetToolbar(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.search.setPlaceholderText(SEARCH if self.width() >= ROOMY_WIDTH else "Search")
-        self._fit_withheld()
+        self._fit_summary()
 
     def show_fleet(self, fleet: Fleet) -> None:
         hosts = fleet.hosts.values()
@@ -85,7 +86,6 @@ class FleetToolbar(QWidget):
         withheld = Counter(e.withheld for host in hosts for e in host.availability if e.withheld)
         uses[GpuUse.BUSY] -= held + withheld.total()
         self.withheld.setText(", ".join(f"{count:,} {kind}" for kind, count in withheld.items()))
-        self._fit_withheld()
         self.held_idle.setText(str(held))
         for use, count in self.counts.items():
             count.setText(f"{uses[use]:,}")
@@ -95,7 +95,8 @@ class FleetToolbar(QWidget):
         mark = marks.problems_mark(fleet.problems)
         self._problems.setIcon(theme.icon(mark.icon, mark.tone))
         self._problems.setText(f"{counted(len(fleet.problems), 'problem')} ›")
-        self._problems.setVisible(bool(fleet.problems))
+        self._has_problems = bool(fleet.problems)
+        self._fit_summary()
         groups = sorted({f"@{group}" for host in hosts for group in host.status.host.groups})
         self.group.offer([ALL_GROUPS, *groups])
         self.group.setVisible(bool(groups))
@@ -113,9 +114,11 @@ class FleetToolbar(QWidget):
         )
         return in_order(chosen, self.order)
 
-    def _fit_withheld(self) -> None:
-        """Beside a host's panel, it would squeeze the words out of the other counts."""
-        self.withheld.setVisible(bool(self.withheld.text()) and self.width() >= ROOMY_WIDTH)
+    def _fit_summary(self) -> None:
+        """Beside a host's panel, these would squeeze the words out of the other counts."""
+        is_roomy = self.width() >= ROOMY_WIDTH
+        self.withheld.setVisible(bool(self.withheld.text()) and is_roomy)
+        self._problems.setVisible(self._has_problems and is_roomy)
 
     def _arrangements(self) -> Iterator[tuple[str, Action | None]]:
         for name, heading, choices in (

@@ -5,6 +5,7 @@ from PySide6.QtGui import QBrush, QColor, QPainter
 
 from gpudeck.gui import theme
 from gpudeck.gui.theme import Tone
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.painting import RIGHT, draw_row_background, draw_text
 from gpudeck.gui.widgets.picker import Picker
 from gpudeck.model.incident import IncidentReview, SpanState
@@ -56,7 +57,7 @@ class AvailabilityList(Picker[str]):
 
     def show_review(self, review: IncidentReview) -> None:
         self.review = review
-        self.show_items(list(review.availability))
+        self.show_items(sorted(review.availability, key=natural_key))
 
     def item_size(self, position: int) -> QSize:
         return QSize(0, ROW)

@@ -9,6 +9,7 @@ from gpudeck.gui.health.environments import EnvironmentReadings
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import ComboBox, icon_button
 from gpudeck.gui.widgets.layout import STRETCH, column, row
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
@@ -48,7 +49,7 @@ class CompareView(LiveView):
         name = self.environment.currentText()
         fleet = self._bridge.fleet
         installed = self._readings.of(name)
-        nodes = fleet.nodes
+        nodes = sorted(fleet.nodes, key=lambda node: natural_key(node.name))
         facts = compare(nodes, installed)
         if self.only_differences.isChecked():
             facts = [fact for fact in facts if fact.remarks]

@@ -9,6 +9,7 @@ from gpudeck.gui.health.environments import LOGIN, EnvironmentReadings
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import button
 from gpudeck.gui.widgets.layout import column
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
@@ -53,7 +54,7 @@ class CudaView(LiveView):
         names = [n for n in self._readings.environments if self._with_environments and n != LOGIN]
         installed = [self._readings.of(name) for name in names]
         rows = []
-        for node in fleet.nodes:
+        for node in sorted(fleet.nodes, key=lambda node: natural_key(node.name)):
             if (
                 node.driver
                 or node.facts.driver_library

@@ -15,6 +15,7 @@ from gpudeck.gui.poller import Poller
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import Action, Choices, ComboBox
 from gpudeck.gui.widgets.layout import column, row
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.tabs import LiveView
 from gpudeck.gui.widgets.text import ElidedLabel
 from gpudeck.model.incident import Incident, IncidentReview
@@ -59,7 +60,8 @@ class IncidentsView(LiveView):
     def show_host(self, host: str, period: int) -> None:
         self._chosen = ""
         self.period.button(period).setChecked(True)
-        self.host.offer(list(dict.fromkeys([ALL_HOSTS, *self._bridge.fleet.hosts, host])))
+        known = sorted(self._bridge.fleet.hosts, key=natural_key)
+        self.host.offer(list(dict.fromkeys([ALL_HOSTS, *known, host])))
         self.host.setCurrentText(host)
 
     def fill(self) -> None:

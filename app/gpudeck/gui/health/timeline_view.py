@@ -6,6 +6,7 @@ from gpudeck.gui.poller import Poller
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import ComboBox
 from gpudeck.gui.widgets.layout import column
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
@@ -40,7 +41,7 @@ class TimelineView(LiveView):
             changed.connect(self.refresh)
 
     def fill(self) -> None:
-        self.host.offer([ALL_HOSTS, *self._bridge.fleet.hosts])
+        self.host.offer([ALL_HOSTS, *sorted(self._bridge.fleet.hosts, key=natural_key)])
         self._load.want(self.host.currentText() if self.host.currentIndex() else None, 2.0)
 
     def _read(self, host: str | None) -> list[TimelineEvent]:

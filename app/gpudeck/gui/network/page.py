@@ -7,6 +7,7 @@ from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.banner import EmptyView
 from gpudeck.gui.widgets.controls import ComboBox
 from gpudeck.gui.widgets.layout import STRETCH, column, page_header
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.tabs import LiveView, Tabs
 from gpudeck.gui.widgets.text import Label
 from gpudeck.model.status import Node
@@ -45,4 +46,5 @@ class NetworkPage(LiveView):
 
     def _nodes(self) -> list[Node]:
         group = self.group.currentText()[1:] if self.group.currentIndex() > 0 else None
-        return [node for node in self._bridge.fleet.nodes if group in (None, *node.host.groups)]
+        nodes = (node for node in self._bridge.fleet.nodes if group in (None, *node.host.groups))
+        return sorted(nodes, key=lambda node: natural_key(node.name))

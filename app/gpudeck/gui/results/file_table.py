@@ -1,6 +1,5 @@
 """The table of a folder's entries. It paints only the visible rows, so a long one stays quick."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from PySide6.QtWidgets import (
 from gpudeck.gui import theme
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets import painting
-from gpudeck.gui.widgets.list_model import ROOT, Index
+from gpudeck.gui.widgets.list_model import ROOT, Index, natural_key
 from gpudeck.gui.widgets.table import ROW_HEIGHT
 from gpudeck.gui.widgets.text import tooltip
 from gpudeck.model.results import BrowsedEntry
@@ -28,9 +27,7 @@ ICON_ROOM = 24
 
 
 def _by_name(entry: BrowsedEntry) -> list[str]:
-    """Natural sort key: step-2 comes before step-10."""
-    parts = re.split(r"([0-9]+)", entry.shown.casefold())
-    return [part.zfill(20) if part.isdigit() else part for part in parts]
+    return natural_key(entry.shown)
 
 
 _ORDERS: tuple[Callable[[BrowsedEntry], Any], ...] = (

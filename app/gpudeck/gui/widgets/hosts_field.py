@@ -10,6 +10,7 @@ from gpudeck.gui.widgets.controls import Action, attach_menu, button, icon_butto
 from gpudeck.gui.widgets.fields import Field
 from gpudeck.gui.widgets.flow import FlowLayout
 from gpudeck.gui.widgets.layout import clear, panel, row
+from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.model.host import Inventory
 from gpudeck.model.wording import counted
 from gpudeck.services import HostHealth
@@ -67,7 +68,8 @@ class HostsField(Field):
         return f"{selector}\t{free_gpus(host)} · {state}"
 
     def _menu(self) -> list[tuple[str, Action | None]]:
-        known = [*(f"@{group}" for group in self.inventory.groups), *self.inventory.names]
+        names = sorted(self.inventory.names, key=natural_key)
+        known = [*(f"@{group}" for group in self.inventory.groups), *names]
         entries: list[tuple[str, Action | None]] = [
             (self._entry(each), partial(self.add, each))
             for each in known

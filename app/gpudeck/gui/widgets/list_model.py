@@ -1,5 +1,6 @@
 """A Qt list model over immutable values."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -8,6 +9,12 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
+
+
+def natural_key(name: str) -> list[str]:
+    """Return a sort key by which ws2 comes before ws10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [part.zfill(20) if part.isdigit() else part for part in parts]
 
 
 class ListModel(QAbstractListModel, Generic[T]):

@@ -56,6 +56,10 @@ class Picker(QListView, Generic[T]):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setAutoScroll(False)
         self.setMouseTracking(True)
+        # A bar that only keeps its room is disabled, and the style sheet then leaves it blank.
+        bar = self.verticalScrollBar()
+        bar.setEnabled(False)
+        bar.rangeChanged.connect(self._enable_scroll_bar)
 
     @property
     def items(self) -> Sequence[T]:
@@ -142,6 +146,9 @@ class Picker(QListView, Generic[T]):
             )
             return True
         return super().viewportEvent(event)
+
+    def _enable_scroll_bar(self, least: int, most: int) -> None:
+        self.verticalScrollBar().setEnabled(most > least)
 
     def _index_of(self, key: str | None) -> Index:
         keys = [self._key(item) for item in self.items]
