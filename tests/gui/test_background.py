@@ -91,6 +91,25 @@ def test_settings_has_the_queues_limits_and_the_services_button(home, systemctl,
     assert home.read("settings.toml").splitlines() == [f"{k} = {v}" for k, v in limits.items()]
 
 
+def test_cancelling_the_settings_puts_the_service_back(systemctl, open_window):
+    user = open_window()
+    user.expect("Settings", ["Install service", "Cancel"])  # Cancel overtakes the installation.
+    user.click("Settings")
+    user.wait(lambda: "disable" in systemctl.verbs())
+    user.wait(lambda: not systemctl.unit_files())
+
+    def remove_and_cancel(dialog):
+        user.click("Remove service", dialog)
+        user.see("start only while GPU Deck is running", dialog)
+        user.click("Cancel", dialog)
+
+    background = user.window.bridge.background
+    background.install()
+    user.expect("Settings", remove_and_cancel)
+    user.click("Settings")
+    user.wait(lambda: background.status().is_installed)
+
+
 def test_a_minimised_window_tells_once_of_free_gpus(
     lab, home, holder, open_window, qtbot, tmp_path, monkeypatch
 ):

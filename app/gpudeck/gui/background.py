@@ -34,6 +34,9 @@ class BackgroundView(QWidget):
         super().__init__()
         self._bridge = bridge
         self._is_installed = False
+        self._was_installed: bool | None = None
+        self._is_changing = False
+        self._must_undo = False
         self._summary = MarkLabel(12, wrap=True)
         self._notes = Label(size=12, tone=Tone.MUTED, wrap=True)
         self._error = MarkLabel(12, wrap=True)
@@ -54,18 +57,34 @@ class BackgroundView(QWidget):
         super().showEvent(event)
         self._poll()
 
+    def undo(self) -> None:
+        """Put the service back as it was before the button was first pressed."""
+        self._must_undo = True
+        background = self._bridge.background
+        is_changed = self._was_installed not in (None, self._is_installed)
+        if background and is_changed and not self._is_changing:
+            self._bridge.run(background.install if self._was_installed else background.remove)
+
     def _poll(self) -> None:
-        if self._bridge.background and self.isVisible() and self._button.isEnabled():
+        if self._bridge.background and self.isVisible() and not self._is_changing:
             self._poller.want(self._bridge.background, STATUS_INTERVAL_S)
 
     def _toggle(self) -> None:
         if background := self._bridge.background:
+            if self._was_installed is None:
+                self._was_installed = self._is_installed
+            self._is_changing = True
             self._button.setEnabled(False)
             self._error.show_mark(None)
             change = background.remove if self._is_installed else background.install
             self._bridge.run(partial(_status_or_error, change), self._show_outcome)
 
     def _show_outcome(self, outcome: BackgroundStatus | str) -> None:
+        self._is_changing = False
+        if isinstance(outcome, BackgroundStatus):
+            self._is_installed = outcome.is_installed
+        if self._must_undo:
+            self.undo()
         if not isValid(self):  # Its dialog has been closed meanwhile.
             if isinstance(outcome, str):
                 self._bridge.failed.emit(outcome)

@@ -35,7 +35,9 @@ class SettingsDialog(FormDialog):
     def __init__(self, bridge: Bridge, parent: QWidget) -> None:
         self._catalog = bridge.deck.catalog
         self._before = bridge.settings
-        super().__init__(parent, "Settings", _form(bridge), "Save", self._save, 660)
+        service = BackgroundView(bridge)
+        super().__init__(parent, "Settings", _form(bridge, service), "Save", self._save, 660)
+        self.rejected.connect(service.undo)
         self.form.load(self._before.model_dump())
 
     def _save(self, data: Mapping[str, Any]) -> None:
@@ -58,10 +60,10 @@ class SettingsDialog(FormDialog):
         self._catalog.save_settings(new, old)
 
 
-def _form(bridge: Bridge) -> Form:
+def _form(bridge: Bridge, service: BackgroundView) -> Form:
     return TabbedForm(
         {
-            "General": _general(bridge),
+            "General": _general(service),
             "Thresholds": Form(_thresholds(), SPACING),
             "Alerts": Form(_alerts(bridge), SPACING),
             "People": Form([{"people_urls": PeopleField(bridge)}], SPACING),
@@ -70,7 +72,7 @@ def _form(bridge: Bridge) -> Form:
     )
 
 
-def _general(bridge: Bridge) -> Form:
+def _general(service: BackgroundView) -> Form:
     rows: Rows = [
         {
             "theme": ChoiceField("Theme", THEMES),
@@ -91,7 +93,7 @@ def _general(bridge: Bridge) -> Form:
     form = Form(rows, SPACING)
     layout = form.layout()
     assert isinstance(layout, QBoxLayout)
-    layout.insertWidget(len(rows), BackgroundView(bridge))
+    layout.insertWidget(len(rows), service)
     return form
 
 

@@ -75,8 +75,24 @@ class RunAgain:
     def _launch(self, run: Run, request: LaunchRequest) -> None:
         task = BackgroundTask(f"Checking and starting {run.profile}")
         cancellation = Cancellation(task.cancelled)
-        launch = partial(self.bridge.deck.launches.launch, request, cancellation=cancellation)
-        self.bridge.run(launch, partial(self._take_result, run, request), task=task)
+
+        def launch() -> None:
+            # Not the task's result, which Cancel drops: a run that did start must not be lost.
+            result = self.bridge.deck.launches.launch(request, cancellation=cancellation)
+            self.bridge.post(partial(finish, result))
+
+        def finish(result: LaunchResult) -> None:
+            if not task.cancelled.is_set():
+                self._take_result(run, request, result)
+            elif result.run:
+                self._stop_cancelled(run.profile, result.run)
+
+        self.bridge.run(launch, task=task)
+
+    def _stop_cancelled(self, profile: str, run_id: str) -> None:
+        self.bridge.failed.emit(f"{profile} was already starting, so Cancel stops it.")
+        self.bridge.run(partial(self.bridge.deck.jobs.stop, run_id, 0))
+        self.show_run(run_id)
 
     def _take_result(self, run: Run, request: LaunchRequest, result: LaunchResult) -> None:
         if result.run:

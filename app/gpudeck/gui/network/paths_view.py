@@ -162,7 +162,8 @@ class PathsView(LiveView):
 
         self._measure.setEnabled(False)
         self.result.setText("Measuring…")
-        self._bridge.run(measure, show, self._end_measuring, BackgroundTask("Measuring bandwidth"))
+        task = BackgroundTask("Measuring bandwidth", can_cancel=False)
+        self._bridge.run(measure, show, self._end_measuring, task)
 
 
 def _networks(nodes: list[Node]) -> dict[str, dict[str, str]]:
