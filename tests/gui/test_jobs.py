@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from gpudeck.services import Cancellation
 from tests.drivers import runs_of
 from tests.gui.user import cells
 
@@ -82,6 +83,29 @@ def test_plots_are_pointed_at_zoomed_changed_and_exported(user, monkeypatch, tmp
     *_, last = csv.DictReader((tmp_path / "CSV").read_text().splitlines())
     assert (last["step"], last["rate"], last["loss"]) == ("300", "100.0", "0.03")
     assert QImage(str(tmp_path / "PNG")).width() == curves.width()
+
+
+def test_a_small_window_has_every_plot_and_a_late_cancel_stops_the_run(user, lab, monkeypatch):
+    page, bridge = user.window.jobs, user.window.bridge
+    user.window.resize(1264, 664)  # What a screen of 1280 by 720 leaves.
+    plots = [section.plot for section in page.view.curves.sections]
+    user.wait(lambda: len({plot.mapTo(page, QPoint()).x() for plot in plots}) == 3)
+    assert all(plot.isVisible() and plot.width() > 150 for plot in plots)
+
+    def commit_then_cancel(cancellation):
+        may_start = commit(cancellation)
+        bridge.post(lambda: user.click("Cancel"))
+        cancellation.requested.wait(30)
+        return may_start
+
+    commit = Cancellation.commit
+    monkeypatch.setattr(Cancellation, "commit", commit_then_cancel)
+    for host in lab.hosts.values():
+        (host.home / "job.py").write_text("import time; time.sleep(60)")
+    user.expect("Run p #1 again?", "Run the same")
+    user.click("Run again")
+    user.see("p was already starting, so Cancel stops it.")
+    user.wait(lambda: (page.run.title, page.state.text()) == ("p #2", "Stopped"))
 
 
 def test_the_log_is_filtered_searched_and_copied(user):

@@ -6,8 +6,12 @@ from PySide6.QtWidgets import QLabel
 from gpudeck.checks.engines_in_use import uses_ps_lite
 from gpudeck.gui import marks
 from gpudeck.gui.fleet.host_row import COLUMNS, host_cells
+from gpudeck.gui.health.availability_list import AvailabilityList
+from gpudeck.gui.widgets.dialogs import Dialog
 from gpudeck.gui.widgets.finding import EvidenceSize, FindingView
+from gpudeck.gui.widgets.text import ElidedLabel
 from gpudeck.model.finding import Cause, Finding, Severity
+from gpudeck.model.incident import IncidentReview
 from gpudeck.services.health.evaluation import Health
 from tests.builders import fleet_of, node, online, reading
 
@@ -79,6 +83,38 @@ def test_a_panel_begins_with_whole_commands_and_lists_a_process_once(user):
     user.wait(lambda: entry.command.width() * entry.command.height() >= needed)
     user.wait(lambda: detail.processes.y() < detail.history.y())
     assert user.buttons("Ask the owner…", entry)
+
+
+def test_beside_a_panel_the_counts_stay_whole_and_the_focus_stays_on_the_page(user):
+    page = user.window.fleet
+    user.pick(page.table, "ws3")
+    words = [each for each in page.toolbar.findChildren(ElidedLabel) if each.isVisible()]
+    user.wait(lambda: page.toolbar.width() < 800)
+    assert words and all(each.width() >= each.sizeHint().width() for each in words)
+    page.table.setFocus()
+    user.click("Cards")
+    assert user.window.focusWidget() is user.window.pages
+
+
+def test_other_pages_sort_hosts_naturally_too(user):
+    user.click("Network")
+    box = user.window.network.map.host
+    assert [box.itemText(n) for n in range(box.count())] == [f"ws{n}" for n in range(1, 13)]
+    rows = AvailabilityList()
+    rows.show_review(IncidentReview(0, 1, (), (), dict.fromkeys(["ws10", "ws2"]), {}))
+    assert list(rows.items) == ["ws2", "ws10"]
+
+
+def test_a_dialog_that_grows_stays_on_the_screen(qtbot):
+    body = QLabel()
+    dialog = Dialog(None, "Title", body, [])
+    qtbot.addWidget(dialog)
+    dialog.show()
+    screen = dialog.screen().availableGeometry()
+    dialog.move(screen.center() - dialog.rect().center())
+    body.setFixedSize(screen.width() - 100, screen.height() - 200)
+    qtbot.waitUntil(lambda: dialog.height() > body.height())
+    qtbot.waitUntil(lambda: screen.contains(dialog.frameGeometry()))
 
 
 def test_a_finding_shows_commands_as_code_and_evidence_in_words(qtbot):

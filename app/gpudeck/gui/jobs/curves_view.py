@@ -14,7 +14,7 @@ from gpudeck.gui.jobs.run_plot import RunPlot
 from gpudeck.gui.jobs.traces import PlotOptions, RunTraces, Trace
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import Choices, button
-from gpudeck.gui.widgets.layout import Item, column, panel, row, rule
+from gpudeck.gui.widgets.layout import Item, column, row, rule
 from gpudeck.gui.widgets.legend import Legend
 from gpudeck.gui.widgets.painting import RIGHT
 from gpudeck.gui.widgets.text import ElidedLabel, Label
@@ -78,6 +78,7 @@ class CurvesView(QFrame):
         self.utilization = RunPlot("GPU utilisation")
         self.caption = ElidedLabel(size=12, tone=Tone.MUTED)
         self.series_title = Label("Loss", 12, bold=True)
+        self._gpu_title = Label("", 12, bold=True)
         self._span = Choices(SPANS_S)
         self._live = button("Follow live", self._follow, icon="access-point", kind="chip")
         self._shown: tuple[Run, Figures, Others] | None = None
@@ -91,11 +92,12 @@ class CurvesView(QFrame):
                 self.throughput, Label("Throughput", bold=True), self.caption, controls=controls
             ),
             _Section(self.loss, self.series_title, controls=[series_menu]),
-            _Section(self.utilization, Label("GPU utilisation per host, %", 12, bold=True)),
+            _Section(self.utilization, self._gpu_title),
         )
         self._rule = rule()
-        self._gpus = panel(column(rule(), gpus, spacing=0))
-        self._plots = column((rate, 8), self._rule, (loss, 8), (self._gpus, 5), spacing=0)
+        self._gpu_rule = rule()
+        self._lower = column((loss, 8), self._gpu_rule, (gpus, 5), spacing=0)
+        self._plots = column(rate, self._rule, self._lower, spacing=0)
         self.setLayout(self._plots)
         self._span.setToolTip(HOW)
         self._span.chosen.connect(self._follow)
@@ -155,26 +157,35 @@ class CurvesView(QFrame):
         span = self._zoomed_range or (start, max(end, start + 1))
         lasting = (a for a in run.alerts if a.since > run.started)
         shades = [tuple(traces.x_of(np.array([a.since, a.until or now]))) for a in lasting]
-        is_stacked = self.height() >= ROOM_TO_STACK
-        on_gpus = (
-            bool(run.parts)
-            and any(part.gpus for part in run.shares)
-            and self.height() >= ROOM_FOR_ALL
-        )
         curves = (traces.rates, 0), (traces.losses, 0), (traces.utilization, 100)
         for section, (own, top) in zip(self.sections, curves, strict=True):
             section.plot.count_steps(by_step)
             section.plot.shade(shades)
             section.show_traces(own, span, top)
-        self._gpus.setVisible(on_gpus)
-        self._rule.setVisible(is_stacked)
-        ways = QBoxLayout.Direction
-        self._plots.setDirection(ways.TopToBottom if is_stacked else ways.LeftToRight)
-        self._plots.setStretch(0, 8 if is_stacked else 12)
-        self.loss.showAxis("bottom", not on_gpus)
-        self.throughput.showAxis("bottom", not is_stacked)
+        self._arrange(bool(run.parts) and any(part.gpus for part in run.shares))
         self._live.setText("Show all" if run.is_over else "Follow live")
         self._live.setVisible(self._zoomed_range is not None)
+
+    def _arrange(self, on_gpus: bool) -> None:
+        """Stack the plots as far as the height allows, and put the others side by side."""
+        is_stacked = self.height() >= ROOM_TO_STACK
+        is_all_stacked = self.height() >= ROOM_FOR_ALL
+        down = QBoxLayout.Direction.TopToBottom
+        across = QBoxLayout.Direction.LeftToRight
+        self._plots.setDirection(down if is_stacked else across)
+        self._lower.setDirection(down if is_all_stacked else across)
+        self._plots.setStretch(0, 8 if is_stacked else 12)
+        has_more_below = on_gpus and (is_all_stacked or not is_stacked)
+        self._plots.setStretch(2, 13 if has_more_below else 8)
+        self._lower.setStretch(2, 5 if is_all_stacked else 8)
+        self.sections[2].setVisible(on_gpus)
+        self._rule.setVisible(is_stacked)
+        self._gpu_rule.setVisible(on_gpus and is_all_stacked)
+        self._gpu_title.setText("GPU utilisation per host, %" if is_stacked else "GPU, %")
+        for title in (self.series_title, self._gpu_title):
+            title.setMinimumHeight(0 if is_all_stacked else self._span.sizeHint().height())
+        self.loss.showAxis("bottom", not (on_gpus and is_all_stacked))
+        self.throughput.showAxis("bottom", not is_stacked)
 
     def _redraw(self) -> None:
         if self._shown:

@@ -19,7 +19,7 @@ LONGEST_COMMAND = 600
 
 
 def about(run: Run) -> str:
-    began = time.strftime("%b %d, %H:%M", time.localtime(run.started))
+    began = moment(run.started)
     if not run.has_started:
         outcome = "" if run.is_queued or run.root_cause else run.detail
         return _joined(outcome, run.values_text, _slurm_job(run), f"queued {began}")
@@ -92,7 +92,7 @@ def _row(run: Run) -> SideListRow:
     if not run.is_over:
         return SideListRow(run.id, run.title, subtitle, mark, _elapsed(run), "Active")
     day = date.fromtimestamp(run.started)
-    section = {0: "Today", 1: "Yesterday"}.get((date.today() - day).days, f"{day:%b %d, %Y}")
+    section = {0: "Today", 1: "Yesterday"}.get((date.today() - day).days, f"{day.day} {day:%b %Y}")
     clock = time.strftime("%H:%M", time.localtime(run.started))
     return SideListRow(run.id, run.title, subtitle, mark, clock, section)
 

@@ -4,7 +4,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QBoxLayout, QSplitter, QWidget
 
 from gpudeck.gui.bridge import Bridge
 from gpudeck.gui.jobs.explanation_view import ExplanationView
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 READ_INTERVAL_MS = 200
 LOG_HEIGHT = 240
 """Room for ten lines, which a small window takes from the plots."""
+LOW_HEIGHT = 640
+"""Below this height, a run's hosts and its folder share a row, if they are few."""
 UNLIMITED = 1 << 20
 Read = list[tuple[Run, Figures]]
 
@@ -45,7 +47,8 @@ class RunView(QWidget):
         self.explanation = ExplanationView(bridge)
         self.menu = PlotMenu(bridge, self, lambda: self.curves)
         self.series_menu = SeriesMenu(self)
-        self._upper = column(self.parts)
+        self._whereabouts = column(self.parts, self.results)
+        self._upper = column(self._whereabouts)
         self._splitter = QSplitter(Qt.Orientation.Vertical, handleWidth=8)
         self._upper_panel = panel(self._upper)
         self._splitter.addWidget(self._upper_panel)
@@ -53,7 +56,7 @@ class RunView(QWidget):
         self._splitter.setStretchFactor(0, 1)
         self._splitter.setCollapsible(1, False)
         self._filler = QWidget()
-        cards = self.explanation, self.tiles, self.results
+        cards = self.explanation, self.tiles
         self.setLayout(column(*cards, (self._splitter, 1), (self._filler, 1), margins=16))
         self.explanation.host_requested.connect(self.host_requested)
         self.explanation.line_requested.connect(self.log.reveal)
@@ -81,6 +84,7 @@ class RunView(QWidget):
         self.log.show_run(run)
         self.parts.show_parts(run)
         self.results.show_run(run)
+        self._arrange_whereabouts(run)
         self._splitter.setVisible(run.has_started)
         self._filler.setVisible(not run.has_started)
         self.explanation.show_run(run)
@@ -89,6 +93,14 @@ class RunView(QWidget):
             log_height = max(LOG_HEIGHT, self.height() // (3 if run.first_failure else 4))
             self._splitter.setSizes([self.height() - log_height, log_height])
         self._read()
+
+    def _arrange_whereabouts(self, run: Run) -> None:
+        is_little = len(run.shares) <= 2 and not run.settings.ports and self.results.is_one_line
+        is_row = is_little and self.height() < LOW_HEIGHT
+        ways = QBoxLayout.Direction
+        self._whereabouts.setDirection(ways.LeftToRight if is_row else ways.TopToBottom)
+        self._whereabouts.setStretch(0, 1 + len(run.shares) if is_row else 0)
+        self._whereabouts.setStretch(1, 2 if is_row else 0)
 
     def _show_figures(self, run: Run) -> None:
         shown = (self.figures, *(figures for _, figures in self._others))
@@ -104,7 +116,7 @@ class RunView(QWidget):
         self.curves.show_figures(run, self.figures, self._others)
         self.tiles.setVisible(run.has_started and not has_nothing_to_plot)
         self.curves.setVisible(not has_nothing_to_plot)
-        tallest = self.parts.sizeHint().height() if has_nothing_to_plot else UNLIMITED
+        tallest = self._whereabouts.sizeHint().height() if has_nothing_to_plot else UNLIMITED
         self._upper_panel.setMaximumHeight(tallest)
 
     def _show_chosen_series(self) -> None:

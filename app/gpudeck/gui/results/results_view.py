@@ -42,6 +42,10 @@ class ResultsView(QFrame):
         bridge.tasks_changed.connect(self._enable_browsing)
         self.hide()
 
+    @property
+    def is_one_line(self) -> bool:
+        return self.fetch.isHidden() and self.ports.isHidden()
+
     def show_run(self, run: Run) -> None:
         self._run = run
         self.setVisible(bool(run.latest_parts))

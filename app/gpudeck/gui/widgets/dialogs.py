@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from PySide6.QtCore import QPoint, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QDialog, QLayout, QPushButton, QWidget
 
 from gpudeck.gui.widgets.controls import button
@@ -49,6 +51,20 @@ class Dialog(QDialog):
     def focusNextPrevChild(self, next: bool) -> bool:
         order_tabs(self)
         return super().focusNextPrevChild(next)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self.isVisible():
+            QTimer.singleShot(0, self, self._stay_on_screen)
+
+    def _stay_on_screen(self) -> None:
+        """A dialog grows down and to the right, which may take its buttons off the screen."""
+        screen = self.screen().availableGeometry()
+        frame = self.frameGeometry()
+        x = min(frame.left(), screen.right() + 1 - frame.width())
+        y = min(frame.top(), screen.bottom() + 1 - frame.height())
+        if QPoint(x, y) != frame.topLeft():
+            self.move(max(x, screen.left()), max(y, screen.top()))
 
     def _choose(self, text: str) -> None:
         self.answer = text
