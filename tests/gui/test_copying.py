@@ -37,7 +37,9 @@ def test_a_conflict_in_the_script_is_answered_with_a_button(user, tab, there):
     write(there / "go.py", "print('stale')", age_s=3 * 86400 + 60)
     user.click("Launch")
     user.see("The code differs")
-    assert "host: 14 B, 3 days old; source: 12 B" in tab.preflight.finding_view.finding.as_text()
+    assert (
+        "host: 14 B, 3 days old; source: 12 B" in tab.preflight.finding_views[0].finding.as_text()
+    )
     user.click("Replace")
     user.see("1 file to replace")
     assert (there / "go.py").read_text() == "print('stale')"

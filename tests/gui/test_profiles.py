@@ -4,6 +4,7 @@ import threading
 import tomllib
 
 import pytest
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QTextEdit
 
 from gpudeck.gui.marks import host_mark
@@ -53,6 +54,11 @@ def test_the_form_folds_what_is_not_set_and_the_preview_folds_the_wrapper(user, 
 
     user.wait(lambda: len(commands()) == 2)
     assert all(text.endswith("--no_python -- python a.py") for text in commands())
+    tab.editor.change({("before",): "echo 'a b'", ("after",): "echo done"})
+    steps = "# Run first:\necho 'a b'\n# The job:\n"
+    user.wait(lambda: commands() and steps in commands()[0])
+    assert commands()[0].endswith("-- python a.py\n# After it succeeds:\necho done")
+    assert "sh -c" not in commands()[0]
     user.click("Show wrapper")
     user.wait(lambda: commands() == [block.text for block in tab.preview.blocks])
     assert "sh -c 'log=" in commands()[0]
@@ -76,7 +82,8 @@ def test_no_python_on_two_hosts_is_one_card_that_offers_a_venv(user, tab, lab, h
     user.wait(lambda: tab.form.command.text() == "python -V")
     user.click("Check")
     user.see("Fix 1 error to launch")
-    assert tab.preflight.finding_view.finding.hosts == ("ws01", "ws02")
+    (card,) = tab.preflight.finding_views
+    assert card.finding.hosts == ("ws01", "ws02")
     assert "The same on ws02." in user.text(tab.preflight)
     user.click("Use ~/vision/.venv")
     user.wait(lambda: (report := tab.control.report()) and report.passed)
@@ -86,6 +93,31 @@ def test_no_python_on_two_hosts_is_one_card_that_offers_a_venv(user, tab, lab, h
         "old",
         {"venv": "~/old"},
     )
+
+
+def test_a_new_profile_has_five_fields_keeps_the_cursor_and_shows_each_error(user, tab):
+    user.expect("New profile", "Create")
+    tab.create()
+    assert shown(tab.form) == {"command", "hosts", "gpus", "environment", "workdir"}
+    user.see("One process, for torchrun")
+    QTest.keyClicks(tab.form.command.input, "python3 ")
+    tab.editor.change({("interface",): "absent0"})  # As when an environment has been found.
+    QTest.keyClicks(tab.form.command.input, "absent.py")
+    assert tab.form.command.text() == "python3 absent.py"
+
+    user.window.resize(1264, 664)
+    user.click("Check")
+    user.see(" errors to launch")
+    cards = tab.preflight.finding_views
+    assert {"interface-absent", "script-missing"} <= {card.finding.code for card in cards}
+    assert all(card.isVisible() for card in cards)
+    user.wait(lambda: cards[0].visibleRegion().boundingRect() == cards[0].rect())
+
+    tab.editor.change({("executor",): "slurm", ("slurm", "qos"): "high"})
+    assert shown(tab.form.slurm.form) == {"nodes", "time", "partition", "qos"}
+    user.wait(lambda: tab.form.slurm.y() > tab.form.workdir.y())
+    user.click("More settings")
+    assert shown(tab.form.slurm.form) == set(tab.form.slurm.form.fields)
 
 
 def test_a_mistake_is_shown_at_its_field_and_blocks_saving(user, tab):

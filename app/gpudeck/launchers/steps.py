@@ -26,6 +26,18 @@ def with_steps(profile: Profile, processes: Sequence[Process]) -> Iterator[Proce
             yield process
 
 
+def without_steps(argv: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Undo `with_steps`, to show it. Return the lines by "before" and "after", and the command."""
+    if argv[:2] != ("sh", "-c") or argv[3:4] != ("steps",):
+        return {}, argv
+    keys = re.findall(r"run_(before|after)=\$1; shift; ", argv[2])
+    if not keys and argv[2] != _AWAIT:
+        return {}, argv
+    prelude = re.compile(rf"^(?:\w+=\${_PARAMETER_PREFIX}\w+; )+")
+    lines = {key: prelude.sub("", text) for key, text in zip(keys, argv[4:], strict=False)}
+    return lines, argv[4 + len(keys) :]
+
+
 def as_step(profile: Profile, process: Process, text: str) -> Process:
     """Return a process that runs these lines in the environment of the given one."""
     prelude, passed = _parameters_in(profile, text)

@@ -9,10 +9,11 @@ from gpudeck.gui.widgets.side_list import SideListRow
 from gpudeck.launchers import LAUNCHERS
 from gpudeck.launchers.launcher import without_wrapper
 from gpudeck.launchers.shell import shell_lines
+from gpudeck.launchers.steps import without_steps
 from gpudeck.model.finding import Finding, errors_in
 from gpudeck.model.masking import mask_value
-from gpudeck.model.parameters import NO_DEFAULT
-from gpudeck.model.plan import HostPlan, Plan, Role
+from gpudeck.model.parameters import NO_DEFAULT, OUTPUT_VARIABLE
+from gpudeck.model.plan import HostPlan, Plan, Process, Role
 from gpudeck.model.preflight import Report, Topic
 from gpudeck.model.profile import Profile, fewest_gpus
 from gpudeck.model.slurm_plan import SlurmPlan
@@ -53,11 +54,11 @@ def describe(name: str, profile: Profile) -> SideListRow:
     if profile.is_for_slurm:
         hosts = f"Slurm · {counted(profile.slurm.nodes, 'node')}"
         share = counted(fewest_gpus(gpus), "GPU") if gpus else share
-        return SideListRow(name, name, f"{profile.launcher} · {hosts} × {share}", playable=True)
+        return SideListRow(name, name, f"{hosts} × {share} · {profile.launcher}", playable=True)
     has_group = any(each.startswith("@") for each in profile.hosts)
     hosts = ", ".join(profile.hosts) if has_group else counted(len(profile.hosts), "host")
     hosts = f"any {profile.any_hosts} of {hosts}" if profile.any_hosts else hosts
-    return SideListRow(name, name, f"{profile.launcher} · {hosts} × {share}", playable=True)
+    return SideListRow(name, name, f"{hosts} × {share} · {profile.launcher}", playable=True)
 
 
 def value_requests(profile: Profile, typed: Mapping[str, str]) -> list[ValueRequest]:
@@ -97,10 +98,29 @@ def blocks_of(report: Report, plan: Plan) -> list[Block]:
             title = ranks(next(each, own)) if has_ranks else process.role.value
             masked = process.masked()
             text = "\n".join(shell_lines(masked))
-            plain = "\n".join(shell_lines(replace(masked, argv=without_wrapper(masked.argv))))
+            plain = _plain_text(masked)
             faults = _words_at_fault(report, host)
             blocks.append(Block(host.host, title, text, faults, "" if plain == text else plain))
     return blocks
+
+
+def _plain_text(process: Process) -> str:
+    """Leave out our own shells, and those of our own variables that nothing shown refers to."""
+    steps, argv = without_steps(process.argv)
+    argv = without_wrapper(argv)
+    used = " ".join((*argv, *steps.values(), *(value for _, value in process.assignments)))
+    assignments = tuple(
+        each
+        for each in process.assignments
+        if not each.name.startswith("GPUDECK_") or each.name == OUTPUT_VARIABLE or each.name in used
+    )
+    *lines, start = shell_lines(replace(process, argv=argv, assignments=assignments))
+    if "before" in steps:
+        lines += ["# Run first:", steps["before"], "# The job:"]
+    lines.append(start)
+    if "after" in steps:
+        lines += ["# After it succeeds:", steps["after"]]
+    return "\n".join(lines)
 
 
 def _words_at_fault(report: Report, host: HostPlan) -> tuple[str, ...]:

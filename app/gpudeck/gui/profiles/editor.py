@@ -103,7 +103,10 @@ class Editor(QObject, Generic[Setting]):
         return True
 
     def change(self, changes: Mapping[Key, object]) -> None:
-        """Edit the form as the user would. None removes a key."""
+        """Edit the form as the user would. None removes a key.
+
+        The other fields are left alone, since the user may be typing in one.
+        """
         data = self.form.data()
         for (*path, key), value in changes.items():
             table = data
@@ -113,7 +116,8 @@ class Editor(QObject, Generic[Setting]):
                 table.pop(key, None)
             else:
                 table[key] = value
-        self.form.load(data)
+        for name in self.form.fields.keys() & {key[0] for key in changes}:
+            self.form.fields[name].load(data.get(name))
         self._read_form()
 
     def create(self, start: Setting, suggestion: str = "") -> bool:

@@ -1,8 +1,5 @@
 """The form of an environment."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from gpudeck.gui.profiles.overrides_field import OverridesField
 from gpudeck.gui.profiles.settings_form import SAME, SettingsForm, offer_choices
 from gpudeck.gui.profiles.variables_field import VariablesField
@@ -28,11 +25,6 @@ class EnvironmentForm(SettingsForm):
         self.overrides = OverridesField(lambda: Form(_activation_rows(SAME), spacing=8))
         super().__init__([*_activation_rows(), {"host": self.overrides}])
         self.discovered: Discovered = {}
-        self.edited.connect(self._show_container_fields)
-
-    def load(self, data: Mapping[str, Any]) -> None:
-        super().load(data)
-        self._show_container_fields()
 
     def _show_container_fields(self) -> None:
         """Show an engine's settings once there is an image, and any that has a value."""
@@ -43,6 +35,7 @@ class EnvironmentForm(SettingsForm):
 
     def offer(self, contents: Contents, fleet: Fleet) -> None:
         super().offer(contents, fleet)
+        self._show_container_fields()
         for key, paths in self.discovered.items():
             offer_choices(self.fields[key], {path: path for path in paths})
             for host, form in self.overrides.forms.items():

@@ -53,6 +53,7 @@ NOT_FOR_SLURM = (
     "stop_signal", "stop_grace_s",
 )  # fmt: skip
 LEADER_NOTE = "The first one leads"
+COMMAND_NOTE = "As for one process"
 ALWAYS_SHOWN = ("command", "hosts", "gpus", "environment", "workdir")
 MORE_SETTINGS = "More settings"
 FEWER_SETTINGS = "Fewer settings"
@@ -69,13 +70,14 @@ class ProfileForm(SettingsForm):
 
     def __init__(self) -> None:
         self.hosts = HostsField(LEADER_NOTE)
-        self.command = CodeField("Command", "python train.py --epochs 90", "As for one process")
+        self.command = CodeField("Command", "python train.py --epochs 90", COMMAND_NOTE)
         self.slurm = SlurmField()
         self._is_for_slurm = False
         self._has_slurm = False
         self._has_slurm_error = False
         self._is_unfolded = False
         self._revealed: set[str] = set()
+        self._folded_launcher = DEFAULT_LAUNCHER
         self._next_host = ""
         self.found_environments: list[str] = []
         self.overrides = OverridesField(self._new_override_form)
@@ -86,13 +88,13 @@ class ProfileForm(SettingsForm):
                 {"command": self.command},
                 {"hosts": self.hosts},
                 {"executor": ChoiceField("Start it", EXECUTORS)},
-                {"slurm": self.slurm},
                 {
                     "gpus": _gpus("GPUs per host", "All free"),
                     "processes": _number("Processes per host", "auto"),
                 },
                 {"environment": ChoiceField("Environment", {"None": None})},
                 {"workdir": self.workdir},
+                {"slurm": self.slurm},
                 {"launcher": ChoiceField("Launcher", launchers)},
                 {
                     "rendezvous": ChoiceField("Rendezvous", {"static": "static", "c10d": "c10d"}),
@@ -149,6 +151,13 @@ class ProfileForm(SettingsForm):
     def load(self, data: Mapping[str, Any]) -> None:
         super().load(data)
         self._revealed = set()
+        self._folded_launcher = DEFAULT_LAUNCHER
+
+    def fold_launcher(self) -> None:
+        """Take the launcher as not set: a new profile's is our choice, and not the user's."""
+        self._folded_launcher = self.fields["launcher"].value()
+        self._revealed.discard("launcher")
+        self._show_what_applies()
 
     def offer(self, contents: Contents, fleet: Fleet) -> None:
         self.trial.refresh()
@@ -239,10 +248,17 @@ class ProfileForm(SettingsForm):
         if self._is_for_slurm or self._has_slurm_error:
             shown.add("slurm")
         self.show_only(shown)
+        self.slurm.fold(not self._is_unfolded)
+        is_implied = "launcher" not in shown and self._folded_launcher != DEFAULT_LAUNCHER
+        self.command.note.setText(
+            f"One process, for {self._folded_launcher}" if is_implied else COMMAND_NOTE
+        )
 
     def _is_in_use(self, key: str) -> bool:
         field = self.fields[key]
         default = Profile.model_fields[key].get_default(call_default_factory=True)
+        if key == "launcher":
+            default = self._folded_launcher
         focused = QApplication.focusWidget()
         has_focus = focused is not None and field.isAncestorOf(focused)
         return field.value() not in (None, default, [], {}) or has_focus

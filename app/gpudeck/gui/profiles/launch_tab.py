@@ -41,7 +41,7 @@ from gpudeck.gui.widgets.controls import (
     icon_button,
 )
 from gpudeck.gui.widgets.dialogs import ask
-from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scrolling
+from gpudeck.gui.widgets.layout import STRETCH, column, panel, row, scroll_to, scrolling
 from gpudeck.gui.widgets.text import MarkLabel, without_backticks
 from gpudeck.launchers.sbatch import script_name
 from gpudeck.model.copying import CopyPlan
@@ -172,6 +172,7 @@ class LaunchTab(QObject):
         )
         cards = self.values, self.preflight, self.pull, self.preview
         beside = scrolling(column(*cards, STRETCH, margins=16))
+        self.preflight.card_wanted.connect(partial(scroll_to, beside))
         return FileListView(self.editor, describe, new, beside, empty)
 
     def _refresh_buttons(self, report: Report | None) -> None:
@@ -346,6 +347,7 @@ class LaunchTab(QObject):
         )
         names = chain(["train"], (f"train-{number}" for number in count(2)))
         if self.editor.create(start, next(n for n in names if n not in self.editor.entries)):
+            self.form.fold_launcher()
             self.found.suggest_for(self.editor.name)
             self.form.command.input.setFocus()
             self.form.command.input.selectAll()

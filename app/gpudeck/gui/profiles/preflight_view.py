@@ -1,10 +1,10 @@
-"""The preflight results: a grid of checks by host, and below it one finding at a time."""
+"""The preflight results: a grid of checks by host, and below it a card for each finding."""
 
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from gpudeck.checks.containers import PULL_CODES
@@ -15,26 +15,33 @@ from gpudeck.gui.marks import Mark
 from gpudeck.gui.profiles.copy_dialog import CHOICE_LABELS
 from gpudeck.gui.profiles.finding_cards import group_alike, join_findings
 from gpudeck.gui.theme import Tone
-from gpudeck.gui.widgets.controls import button, icon_button
+from gpudeck.gui.widgets.controls import button
 from gpudeck.gui.widgets.finding import EvidenceSize, FindingView
-from gpudeck.gui.widgets.layout import clear, column, panel, row
+from gpudeck.gui.widgets.layout import STRETCH, clear, column, panel, row
 from gpudeck.gui.widgets.painting import RIGHT
 from gpudeck.gui.widgets.table import Cell, Column, Table
 from gpudeck.gui.widgets.text import ElidedLabel, Label, MarkLabel
 from gpudeck.model.copying import Choice, CopyPlan
-from gpudeck.model.finding import Finding, Severity, ranked
+from gpudeck.model.finding import Finding, Severity, errors_in, ranked
 from gpudeck.model.preflight import Report, Topic, Verdict
 from gpudeck.model.profile import Job
 from gpudeck.model.wording import counted, duration, some
 from gpudeck.services import FoundEnvironment
 
 MAX_PATH = 36
+MAX_CARDS = 6
+LAYOUT_MS = 50
 NOT_CHECKED = Mark("circle-small", Tone.MUTED, "Not checked yet")
 
 
 class PreflightView(QWidget):
-    """`pull_requested` carries a job, and the hosts on which to pull its image."""
+    """Shows the findings of the worst severity, and folds the others behind a link.
 
+    `pull_requested` carries a job, and the hosts on which to pull its image. `card_wanted` carries
+    a card to scroll to.
+    """
+
+    card_wanted = Signal(object)
     remedy_chosen = Signal(object)
     environment_chosen = Signal(object)
     conflicts_decided = Signal(object)
@@ -44,7 +51,7 @@ class PreflightView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.grid = Table(narrowest=100)
-        self.finding_view: FindingView | None = None
+        self.finding_views: list[FindingView] = []
         self._verdicts: dict[tuple[Topic, str], Verdict] = {}
         self._topics: list[Topic] = []
         self._findings: tuple[Finding, ...] = ()
@@ -52,7 +59,10 @@ class PreflightView(QWidget):
         self._environment: FoundEnvironment | None = None
         self._copy = CopyPlan()
         self._job: Job | None = None
-        self._position = 0
+        self._shows_all = False
+        self._is_checked = False
+        self._outcome_count = 0
+        self._wanted = 0
         self._is_pulling = False
         self._tallies = [MarkLabel(12) for _ in range(4)]
         self._when = ElidedLabel(size=12, tone=Tone.MUTED)
@@ -67,13 +77,20 @@ class PreflightView(QWidget):
             margins=(4, 0, 4, 0),
         )
         card = panel(column(heading, self.grid, margins=(12, 12, 12, 4)), "card")
-        self.setLayout(column(card, self._detail))
+        self._more = button("", self._show_all, kind="link")
+        self._more.hide()
+        self.setLayout(column(card, self._detail, row(self._more, STRETCH)))
+        # A new card has no place until the layouts around it have been redone.
+        self._scroll_delay = QTimer(self, interval=LAYOUT_MS, singleShot=True)
+        self._scroll_delay.timeout.connect(self._want_card)
         self.grid.cellClicked.connect(self._show_cell)
 
     def show_report(self, report: Report, is_running: bool, outcomes: tuple[Finding, ...]) -> None:
         """Show a report, and the `outcomes` of the last start or rehearsal."""
         hosts = report.job.host_names
         self._copy = report.copy
+        if self._job and self._job.name != report.job.name:
+            self._shows_all = False
         self._job = report.job
         self._topics = report.topics
         self._verdicts = {(each.topic, each.host): each for each in report.verdicts}
@@ -102,7 +119,12 @@ class PreflightView(QWidget):
         if (findings := (*outcomes, *report.findings)) != self._findings:
             self._findings = findings
             self._cards = self._grouped(findings)
-            self._show_finding(0)
+            self._outcome_count = self.count(outcomes)
+            self._show_cards()
+        is_checked = report.complete and not is_running
+        if is_checked and not self._is_checked and errors_in(findings):
+            self._scroll_to(0)
+        self._is_checked = is_checked
 
     def count(self, findings: Iterable[Finding]) -> int:
         """Count the cards that these findings take."""
@@ -112,42 +134,55 @@ class PreflightView(QWidget):
         """Offer this one as the fix for a Python that is missing."""
         if found != self._environment:
             self._environment = found
-            self._show_finding(self._position)
+            self._show_cards()
 
     def _grouped(self, findings: Iterable[Finding]) -> list[list[Finding]]:
         return group_alike(findings, lambda each: conflicts_of(each, self._copy))
 
     def set_pulling(self, is_pulling: bool) -> None:
         self._is_pulling = is_pulling
-        self._show_finding(self._position)
+        self._show_cards()
 
     def _show_cell(self, y: int, x: int) -> None:
         verdict = self._verdicts.get((self._topics[y], self.grid.columns[x].title))
         if verdict and verdict.findings:
             worst = ranked(verdict.findings)[0]
-            self._show_finding(next((n for n, c in enumerate(self._cards) if worst in c), 0))
+            position = next((n for n, card in enumerate(self._cards) if worst in card), 0)
+            if position >= len(self.finding_views):
+                self._show_all()
+            self._scroll_to(position)
         elif verdict and verdict.topic is Topic.FILES and self._copy.has_changes:
             self.copy_opened.emit(self._copy)
 
-    def _show_finding(self, position: int) -> None:
+    def _scroll_to(self, position: int) -> None:
+        self._wanted = position
+        self._scroll_delay.start()
+
+    def _want_card(self) -> None:
+        if self._wanted < len(self.finding_views):
+            self.card_wanted.emit(self.finding_views[self._wanted])
+
+    def _show_all(self) -> None:
+        self._shows_all = True
+        self._show_cards()
+
+    def _show_cards(self) -> None:
         clear(self._detail)
-        self.finding_view = None
-        self._position = position
-        if not self._findings:
-            return
-        count = len(self._cards)
-        finding = join_findings(self._cards[position % count])
-        pager: list[QWidget] = []
-        if count > 1:
-            pager = [
-                Label(f"{position % count + 1} of {count}", 12, tone=Tone.MUTED),
-                icon_button(
-                    "chevron-left", "Previous finding", partial(self._show_finding, position - 1)
-                ),
-                icon_button(
-                    "chevron-right", "Next finding", partial(self._show_finding, position + 1)
-                ),
-            ]
+        shown = self._cards if self._shows_all else self._cards[: self._count_leading()]
+        self.finding_views = [self._card(join_findings(alike)) for alike in shown]
+        for view in self.finding_views:
+            self._detail.addWidget(view)
+        folded = len(self._cards) - len(shown)
+        self._more.setText(f"Show {counted(folded, 'more finding')}")
+        self._more.setVisible(folded > 0)
+
+    def _count_leading(self) -> int:
+        """Count the outcomes, and the findings that are as severe as the first."""
+        severities = [alike[0].severity for alike in self._cards[self._outcome_count :]]
+        worst = severities.count(severities[0]) if severities else 0
+        return min(self._outcome_count + worst, MAX_CARDS)
+
+    def _card(self, finding: Finding) -> FindingView:
         actions: list[QWidget] = []
         if remedy := finding.remedy:
             choose = partial(self.remedy_chosen.emit, remedy)
@@ -155,8 +190,7 @@ class PreflightView(QWidget):
             actions.append(ElidedLabel("Changes this profile only.", 12, tone=Tone.MUTED))
         actions += self._environment_buttons(finding)
         actions += self._conflict_buttons(finding) + self._pull_buttons(finding)
-        self.finding_view = FindingView(finding, EvidenceSize.TABLE, *actions, corner=pager)
-        self._detail.addWidget(self.finding_view)
+        return FindingView(finding, EvidenceSize.TABLE, *actions)
 
     def _environment_buttons(self, finding: Finding) -> list[QWidget]:
         found = self._environment

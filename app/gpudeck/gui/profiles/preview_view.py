@@ -85,7 +85,7 @@ class PreviewView(QFrame):
         self._shows_wrapper = False
         self._wrapper = button(SHOW_WRAPPER, self._toggle_wrapper, kind="link")
         self._wrapper.setToolTip(
-            "A small shell gives each process its own log and cores. Copy always includes it."
+            "The shells and variables that GPU Deck adds. Copy always includes them."
         )
         self.title = Label(title, bold=True)
         heading = row(self.title, STRETCH, self._wrapper, self._copy_all, margins=(16, 9, 12, 9))

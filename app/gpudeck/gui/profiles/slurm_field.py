@@ -24,6 +24,7 @@ from gpudeck.rules.slurm_gpus import count_by_type
 
 READ_INTERVAL_S = 300.0
 RETRY_INTERVAL_S = 30.0
+ALWAYS_SHOWN = ("nodes", "time", "partition")
 
 
 class SlurmField(Field):
@@ -32,6 +33,9 @@ class SlurmField(Field):
     def __init__(self) -> None:
         self.login_node: str | None = None
         self._clusters: dict[str | None, Cluster] = {}
+        self._defaults = SlurmOptions().model_dump()
+        self._revealed: set[str] = set()
+        self._is_folded = True
         self._partition = ChoiceField("Partition", {}, hint="The default", parse=str)
         self._gpu_type = ChoiceField("GPU type", {}, hint="Any", parse=str)
         time = LineField("Time", "h:mm:ss")
@@ -68,7 +72,20 @@ class SlurmField(Field):
         return self.form.data()
 
     def load(self, value: Mapping[str, Any] | None) -> None:
-        self.form.load({**SlurmOptions().model_dump(), **(value or {})})
+        self.form.load({**self._defaults, **(value or {})})
+        self._revealed = set()
+
+    def fold(self, is_folded: bool) -> None:
+        """Folded, it shows the main fields, and those that are set or have had an error."""
+        if is_folded != self._is_folded:
+            self._is_folded = is_folded
+            self._revealed = set()
+        self._revealed.update(
+            key
+            for key, field in self.form.fields.items()
+            if field.value() not in (None, self._defaults[key]) or field.error.text()
+        )
+        self.form.show_only({*ALWAYS_SHOWN, *self._revealed} if is_folded else self.form.fields)
 
     def show_field_errors(self, field_errors: list[FieldError]) -> None:
         self.form.show_field_errors(field_errors)

@@ -2,7 +2,7 @@
 
 from typing import Final, Literal, TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -58,6 +58,13 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(panel(layout))
     return area
+
+
+def scroll_to(area: QScrollArea, widget: QWidget) -> None:
+    """Scroll as little as shows the whole widget, or its top if it is too tall."""
+    top = widget.mapTo(area.widget() or area, QPoint()).y()
+    area.ensureVisible(0, top + widget.height(), 0, 8)
+    area.ensureVisible(0, top, 0, 8)
 
 
 def clear(layout: QLayout) -> None:
