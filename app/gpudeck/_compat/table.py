@@ -471,7 +471,7 @@ OLD_MODULES = {
     ),
     "services.orders": OldModule("transport.orders"),
     "services.pacing": OldModule(
-        "services.fleet.login_limiter",
+        "transport.login.limiter",
         {
             "CLOCK_DRIFT_PER_SAMPLE_S": "services.fleet.sample_clock:CLOCK_DRIFT_PER_SAMPLE_S",
             "Turnstile": "LoginLimiter",

@@ -1,6 +1,8 @@
 """Chooses how a host is reached, and what is sent to it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,12 +11,16 @@ from gpudeck.model.status import Step
 from gpudeck.transport.attempt import Attempt
 from gpudeck.transport.bundle import MachineFactory, pack, pynvml_source
 from gpudeck.transport.local import open_process
+from gpudeck.transport.login.limiter import LoginLimiter
 from gpudeck.transport.login.memory import Logins
-from gpudeck.transport.ssh_config import SshConfig
+from gpudeck.transport.ssh_config import SshConfig, Target
 from gpudeck.transport.stream import SHELL, Stream
 
 if TYPE_CHECKING:
     from gpudeck.transport.jumps import Jumps
+
+# Where ssh or a proxy command connects to is not known, and may be one gateway for all hosts.
+UNKNOWN_SERVER = ""
 
 
 class Connector(Protocol):
@@ -38,6 +44,7 @@ class NodeConnector:
         self._logins = logins
         self._lock = threading.Lock()
         self._jumps: Jumps | None = None
+        self._limiters: dict[str, LoginLimiter] = {}
 
     def open(self, host: Host, attempt: Attempt) -> Stream:
         if host.local:
@@ -51,8 +58,12 @@ class NodeConnector:
 
             self._jumps = self._jumps or Jumps(self._logins)
         if host.system_ssh:
-            return open_system_ssh(host, self._config, self._logins, attempt)
-        return open_shell(self._jumps.connect(self._config.route(host), attempt), attempt)
+            with self._turn_at(UNKNOWN_SERVER, attempt):
+                return open_system_ssh(host, self._config, self._logins, attempt)
+        route = self._config.route(host)
+        with self._turn_at(_server_of(route[-1]), attempt):
+            transport = self._jumps.connect(route, attempt)
+        return open_shell(transport, attempt)
 
     def bundle(self, host: Host) -> bytes:
         with self._lock:
@@ -62,6 +73,18 @@ class NodeConnector:
         if self._jumps:
             self._jumps.close()
 
+    @contextmanager
+    def _turn_at(self, server: str, attempt: Attempt) -> Iterator[None]:
+        """Wait until one more login would not make this sshd drop connections."""
+        limiter = self._limiters.setdefault(server, LoginLimiter())
+        with limiter.turn(attempt.resources.closed):
+            yield
+
     @cached_property
     def _packed(self) -> bytes:
         return pack(MachineFactory(), pynvml_source())
+
+
+def _server_of(target: Target) -> str:
+    """Name the sshd that a login goes to."""
+    return UNKNOWN_SERVER if target.proxy_command else f"{target} {target.jump}"

@@ -9,6 +9,8 @@ import paramiko
 from gpudeck.model.status import HostState, Step
 from gpudeck.transport.attempt import Attempt
 from gpudeck.transport.login.memory import Logins
+from gpudeck.transport.paramiko_internals import share_reading
+from gpudeck.transport.socket_reader import SocketReader
 from gpudeck.transport.ssh import JumpLost, connect
 from gpudeck.transport.ssh_config import Target
 from gpudeck.transport.stream import ConnectError, Resources
@@ -45,16 +47,20 @@ class Jumps:
     def __init__(self, logins: Logins) -> None:
         self._logins = logins
         self._jumps: dict[Route, _Jump] = {}
+        self._reader = SocketReader()
 
     def connect(self, route: Route, attempt: Attempt) -> paramiko.Transport:
         """Log in to the last host of the route."""
         for _ in range(2):
             via = self._through(route[:-1], attempt)
             try:
-                return connect(route[-1], via, self._logins, attempt)
+                transport = connect(route[-1], via, self._logins, attempt)
             except JumpLost:
                 assert via is not None
                 via.close()
+            else:
+                share_reading(transport, self._reader)
+                return transport
         attempt.reach(Step.JUMP)
         fix = "Check that the jump host is on, and that its link is sound."
         raise ConnectError(f"{route[-2]} keeps hanging up.", fix, obstacle=route[-2].name)
@@ -62,6 +68,7 @@ class Jumps:
     def close(self) -> None:
         for jump in list(self._jumps.values()):
             jump.resources.close()
+        self._reader.close()
 
     def _through(self, route: Route, attempt: Attempt) -> paramiko.Transport | None:
         """Return the connection to the last jump host of a route, and open it if needed.

@@ -5,19 +5,28 @@ test in tests/transport/test_paramiko_internals.py. Raise the cap once they pass
 """
 
 import math
+import os
 import selectors
 import socket
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, cast
 
 import paramiko
 from paramiko.agent import AgentSSH
 from paramiko.auth_handler import AuthHandler
-from paramiko.common import cMSG_CHANNEL_CLOSE, cMSG_USERAUTH_REQUEST
+from paramiko.common import MSG_CHANNEL_DATA, cMSG_CHANNEL_CLOSE, cMSG_USERAUTH_REQUEST
+from paramiko.packet import Packetizer
 from paramiko.pkey import PublicBlob
 
+from gpudeck.transport.socket_reader import IS_SUPPORTED, Reading, SocketReader
+
 RSA_SIGNATURES = frozenset({"rsa-sha2-512", "rsa-sha2-256"})
+# A larger packet is part of a transfer, which stays on the connection's own thread.
+SMALL_PACKET_BYTES = 16_000
+LENGTH_BYTES = 4
+GCM_TAG_BYTES = 16
 HostKeyOrder = Callable[[Sequence[str]], tuple[str, ...]]
 """Takes the host key algorithms that paramiko supports, and gives those to ask for, best first."""
 
@@ -44,13 +53,92 @@ class _ChannelSender:
                 self._transport._send_user_message(message)
 
 
+class _Packetizer(Packetizer):
+    """paramiko's packet layer, which can leave small packets of channel data to a `SocketReader`.
+
+    The connection's thread sleeps in `read_message` meanwhile, and is woken for all other packets.
+    It takes a GCM cipher, with which a packet's length can be read before all of it has come.
+    """
+
+    def __init__(self, connection: socket.socket) -> None:
+        super().__init__(connection)
+        self.sharing: tuple[SocketReader, paramiko.Transport] | None = None
+        self._has_plain_lengths = False
+        self._is_trickling = False
+        self._read_ahead = b""
+        self._reading: Reading | None = None
+        self._left_over: tuple[int, paramiko.Message] | None = None
+
+    def set_inbound_cipher(self, *arguments: Any, **options: Any) -> None:
+        super().set_inbound_cipher(*arguments, **options)
+        self._has_plain_lengths = options["aead"]
+
+    def read_all(self, n: int, check_rekey: bool = False) -> bytes:
+        start = self._read_ahead[:n]
+        self._read_ahead = self._read_ahead[n:]
+        if len(start) == n:
+            return start
+        return start + super().read_all(n - len(start), check_rekey and not start)
+
+    def read_message(self) -> tuple[int, paramiko.Message]:
+        if self._is_trickling and self._has_plain_lengths and not self._read_ahead:
+            self._sleep()
+        kind, message = self._left_over or super().read_message()
+        self._left_over = None
+        is_small = len(message.asbytes()) < SMALL_PACKET_BYTES
+        self._is_trickling = kind == MSG_CHANNEL_DATA and is_small
+        return kind, message
+
+    def close(self) -> None:
+        super().close()
+        if (sharing := self.sharing) and (reading := self._reading):
+            sharing[0].give_back(reading)
+
+    def _sleep(self) -> None:
+        if self.sharing is None or self.need_rekey() or self.sharing[1].in_kex:
+            return
+        reader, transport = self.sharing
+        step = partial(self._take_channel_data, transport)
+        self._reading = reader.take_over(transport.sock.fileno(), step)
+        try:
+            if self.closed:
+                reader.give_back(self._reading)
+            self._reading.done.result()
+        finally:
+            self._reading = None
+        if self.closed:
+            raise EOFError
+
+    def _take_channel_data(self, transport: Any) -> bool:
+        """Hand arrived packets to their channels. Return whether our thread may sleep on."""
+        try:
+            self._read_ahead = os.read(transport.sock.fileno(), SMALL_PACKET_BYTES)
+        except OSError:
+            return False
+        while self._has_whole_packet():
+            kind, message = super().read_message()
+            channel = kind == MSG_CHANNEL_DATA and transport._channels.get(message.get_int())
+            if not channel or self.need_rekey():
+                message.rewind()
+                self._left_over = kind, message
+                return False
+            channel._feed(message)
+            if not self._read_ahead:
+                return True
+        return False
+
+    def _has_whole_packet(self) -> bool:
+        length = int.from_bytes(self._read_ahead[:LENGTH_BYTES])
+        return length > 0 and len(self._read_ahead) >= LENGTH_BYTES + length + GCM_TAG_BYTES
+
+
 class _Transport(paramiko.Transport):
     """paramiko's connection, with our choice of algorithms."""
 
     def __init__(
         self, connection: socket.socket | paramiko.Channel, order_host_keys: HostKeyOrder
     ) -> None:
-        super().__init__(connection)
+        super().__init__(connection, packetizer_class=_Packetizer)
         self._order_host_keys = order_host_keys
         # paramiko knows this exchange only by the name that it had before RFC 8731.
         private: Any = self
@@ -109,7 +197,7 @@ def close_transport(transport: paramiko.Transport) -> None:
     if not transport.is_alive():
         # These refer back to it. Left to the collector, which runs seldom, they would pile up.
         vars(transport).update(_handler_table={}, auth_handler=None, kex_engine=None)
-        vars(transport.packetizer).update(_Packetizer__timer=None)
+        vars(transport.packetizer).update(_Packetizer__timer=None, sharing=None)
         if error := vars(transport)["saved_exception"]:
             error.__traceback__ = error.__context__ = None
 
@@ -117,6 +205,12 @@ def close_transport(transport: paramiko.Transport) -> None:
 def set_idle_wake(transport: paramiko.Transport, seconds: float) -> None:
     """Set how often the connection's thread wakes while idle. paramiko's own choice is 0.1 s."""
     transport.sock.settimeout(seconds)
+
+
+def share_reading(transport: paramiko.Transport, reader: SocketReader) -> None:
+    """After the login: let `reader` take in the channels' routine data, where it can."""
+    if IS_SUPPORTED and isinstance(transport.sock, socket.socket):
+        cast(_Packetizer, transport.packetizer).sharing = reader, transport
 
 
 def has_hung_up(transport: paramiko.Transport) -> bool:

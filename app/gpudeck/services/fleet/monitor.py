@@ -10,7 +10,6 @@ from gpudeck.model.login import Answer, Question
 from gpudeck.model.run import Run
 from gpudeck.model.sample import Sample
 from gpudeck.model.status import HostStatus, KeyOffer
-from gpudeck.services.fleet.login_limiter import LoginLimiter
 from gpudeck.services.fleet.sample_reader import SampleReader
 from gpudeck.services.fleet.watcher import Observe, Watcher
 from gpudeck.services.history.recent import RecentHistory
@@ -18,9 +17,12 @@ from gpudeck.services.threads import Listeners, join_all, start_thread
 from gpudeck.transport.attempt import ConnectRequest
 from gpudeck.transport.client import NodeClient
 from gpudeck.transport.connector import Connector
+from gpudeck.transport.login.limiter import LoginLimiter
 from gpudeck.transport.login.prompts import Prompts
 from gpudeck.transport.session import CallError, ErrorCode
 
+# A login mostly waits for its host, but more than these at once would hold up the window.
+MAX_LOGINS = 32
 FRESH_SAMPLE_WAIT_S = 1.5
 GPUS_WAIT_S = 300.0  # A node calls its GPUs hung well before this.
 VITALS_WAIT_S = 5.0  # After a host has answered.
@@ -39,7 +41,7 @@ class Monitor:
         self._connector = connector
         self._prompts = prompts
         self._ask: Callable[[Question], Answer | None] | None = None
-        self._limiter = LoginLimiter()
+        self._limiter = LoginLimiter(MAX_LOGINS)
         self._reader = SampleReader()
         self._lock = threading.Lock()
         self._progress = threading.Condition()

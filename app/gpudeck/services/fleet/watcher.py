@@ -15,7 +15,6 @@ from gpudeck.model.clock import steady_time
 from gpudeck.model.host import Host
 from gpudeck.model.sample import Sample
 from gpudeck.model.status import ConnectionProblem, HostState, HostStatus, Step
-from gpudeck.services.fleet.login_limiter import LoginLimiter
 from gpudeck.services.fleet.sample_clock import SampleClock
 from gpudeck.services.fleet.sample_reader import SampleReader
 from gpudeck.services.history.recent import RecentHistory
@@ -23,6 +22,7 @@ from gpudeck.services.threads import start_thread
 from gpudeck.transport.attempt import Attempt, ConnectRequest
 from gpudeck.transport.client import NodeClient
 from gpudeck.transport.connector import Connector
+from gpudeck.transport.login.limiter import LoginLimiter
 from gpudeck.transport.session import Frame, Session
 from gpudeck.transport.stream import ConnectError, Resources
 
@@ -30,7 +30,7 @@ CONNECT_LIMIT_S = 25.0
 # These two are for a sample each second. A longer interval adds to them.
 STALE_AFTER_S = 3.5
 RECONNECT_AFTER_S = 12.0
-PING_INTERVAL_S = 10.0
+PING_INTERVAL_S = 15.0  # A probe ends after three times as long without one.
 RETRY_DELAYS_S = (0.5, 1.0, 2.0, 4.0)
 # After a login that worked, the fault is on the node and will not go by itself in seconds.
 RETRY_AFTER_BAD_NODE_S = 30.0

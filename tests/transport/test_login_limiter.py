@@ -1,13 +1,8 @@
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-
-import pytest
 
 from gpudeck.services.deck import Deck
-from gpudeck.services.fleet import login_limiter
-from gpudeck.services.process import pace_threads
+from gpudeck.transport.login import limiter as login_limiter
 
 
 def test_a_queue_of_logins_all_get_through_a_few_at_a_time(monkeypatch):
@@ -28,13 +23,12 @@ def test_a_queue_of_logins_all_get_through_a_few_at_a_time(monkeypatch):
     assert (len(counts), max(counts)) == (logins, login_limiter.LOGINS_AT_ONCE)
 
 
-def test_threads_take_longer_turns_as_hosts_are_added(home, request):
-    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+def test_hosts_that_share_an_sshd_do_not_make_it_drop_connections(lab, home, monkeypatch):
+    monkeypatch.setattr(login_limiter, "TURN_S", 600)
+    # sshd may learn a moment late that a login is over, so it gets some room.
+    server = lab.add_loopback_host("ws", None, sshd="MaxStartups 16").server
+    home.hosts(**{f"ws{n}": {"address": "ws", "python": "/no/python"} for n in range(30)})
     with Deck.open() as deck:
-        pace_threads(deck.catalog)
-        turns = [sys.getswitchinterval()]
-        for count in (50, 300):
-            home.hosts(*(f"ws{number}" for number in range(count)))
-            deck.catalog.reload()
-            turns.append(sys.getswitchinterval())
-    assert turns == pytest.approx([0.001, 0.005, 0.02], abs=1e-5)
+        statuses = deck.monitor.settle(deck.catalog.contents.inventory.hosts, 60)
+    assert {status.failed_step for status in statuses} == {"Python"}
+    assert server.logged("MaxStartups") == 0
