@@ -70,6 +70,8 @@ def test_twelve_hosts_fit_in_the_table_and_fill_the_grid(user):
     user.click("Grid")
     user.wait(lambda: 0 < grid.viewport().height() - grid.rect_of("ws12").bottom() < 10)
     assert grid.is_roomy
+    user.window.resize(1440, 900)
+    user.wait(lambda: grid.width() > 1200 and grid.width() - grid.rect_of("ws12").right() < 30)
 
 
 def test_a_panel_begins_with_whole_commands_and_lists_a_process_once(user):

@@ -25,7 +25,7 @@ from gpudeck.model.wording import counted
 from gpudeck.services import HostHealth
 
 SMALLEST_TILE = QSize(96, 26)
-LARGEST_TILE = QSize(360, 180)
+LARGEST_TILE = QSize(480, 180)
 # From this size on, a tile is a box that also has the GPU model, the owners and the state.
 ROOMY_TILE = QSize(150, 96)
 BEST_ASPECT = 2
