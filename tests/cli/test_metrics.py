@@ -1,6 +1,6 @@
 import pytest
 
-from gpudeck.cli.metrics import BATCH_POINTS
+from gpudeck.logs.blocks import BLOCK_BYTES
 
 LOG = "step 1 loss 2.5 80 img/s\n 50%|██  | 2/4 [00:01<00:01, 2.00it/s]\n"
 
@@ -24,7 +24,7 @@ def test_a_log_is_read_however_it_was_saved(gpudeck, log, encoding, ending):
     }
 
 
-@pytest.mark.parametrize("count", [0, BATCH_POINTS, BATCH_POINTS * 2 + 1])
+@pytest.mark.parametrize("count", [0, 1, BLOCK_BYTES // 8])
 def test_any_number_of_points_makes_one_document(gpudeck, log, count):
     log.write_text("".join(f"step {step} loss 1\n" for step in range(count)))
     points = gpudeck.json("metrics", "--log", log)["points"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpudeck.logs.metrics.printed import points_of_text
+from gpudeck.logs.metrics.printed import columns_of_log
 from gpudeck.logs.metrics.reading import read_figures
 from gpudeck.model.log_line import LogLine, Unit
 from gpudeck.model.run_record import RunSettings
@@ -13,9 +13,16 @@ WRITTEN = 1.8e9
 
 
 def read(*lines):
-    values = []
-    points = list(points_of_text(["\n".join(lines)], WRITTEN, values.append)[0])
-    return points, [(value.tag, value.step, value.value) for value in values]
+    series = []
+    batches, _ = columns_of_log(["\n".join(lines).encode()], WRITTEN, series.append)
+    points = [point for batch in batches for point in batch.rows()]
+    return points, [
+        (value.tag, value.step, value.value) for each in series for value in each.rows()
+    ]
+
+
+def by_tag(series):
+    return sorted(series, key=lambda value: value.tag)
 
 
 def bar(step, total, second=1, rate=5.0):
@@ -70,7 +77,7 @@ def test_a_run_read_in_pieces_has_the_figures_of_the_whole(cuts):
         points += piece.points
         series += piece.series
         context = piece.context
-    assert (points, series) == (whole.points, whole.series)
+    assert (points, by_tag(series)) == (whole.points, by_tag(whole.series))
 
 
 def test_the_rate_of_a_resumed_bar_is_checked_against_its_counter():
@@ -178,7 +185,7 @@ def test_series_count_steps_across_epochs():
 def test_a_bar_that_keeps_showing_a_validation_result_gives_it_once():
     lines = [bar(step, 20)[:-1] + ", loss=1.5, val_loss=0.7]" for step in (1, 2, 2, 3)]
     _, series = read(*lines)
-    assert [v[:2] for v in series] == [("loss", 1), ("val_loss", 1), ("loss", 2), ("loss", 3)]
+    assert [v[:2] for v in series] == [("loss", 1), ("loss", 2), ("loss", 3), ("val_loss", 1)]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from gpudeck.model.log_line import LogLine, Point
 from gpudeck.model.plan import Plan
 from gpudeck.model.run import Run
 from gpudeck.model.sample import Gpu
-from gpudeck.model.series import SeriesPoint
 from gpudeck.model.usage import Hours, Usage
 from gpudeck.model.variables import fold, mask_text, mask_value
 from gpudeck.rules.availability import Availability
@@ -161,11 +160,6 @@ def of_run(run: Run) -> Document:
 def of_line(line: LogLine) -> Document:
     keys = ("time", "host", "process", "rank", "text")
     return {**{key: getattr(line, key) for key in keys}, "redrawn": bool(line.redrawn)}
-
-
-def of_series_point(point: SeriesPoint) -> Document:
-    value = point.value if math.isfinite(point.value) else None
-    return {"step": point.step, "time": point.time, "value": value}
 
 
 def of_point(point: Point) -> Document:

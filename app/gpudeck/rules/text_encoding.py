@@ -1,6 +1,9 @@
 """Finds out which encoding a file is in. No other module does."""
 
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from io import BufferedReader, TextIOWrapper
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -27,6 +30,17 @@ def open_log(stream: BufferedReader, newline: str | None = None) -> TextIOWrappe
     """Open a log file as text, unpacking a gzip file. Bytes that are not valid become U+FFFD."""
     raw = open_gzipped(stream) if is_gzipped(stream) else stream
     return TextIOWrapper(raw, marked_encoding(raw.peek(_LONGEST_MARK)), "replace", newline)
+
+
+def utf8_chunks(stream: BufferedReader, size: int) -> Iterator[bytes]:
+    """Yield what `open_log` reads, as UTF-8. Bytes that are not valid are left as they are."""
+    with open_log(stream, newline="") as text:
+        if text.encoding != _CODECS["utf-8"]:
+            yield from map(str.encode, iter(lambda: text.read(size), ""))
+            return
+        raw = cast(BinaryIO, text.buffer)
+        yield raw.read(size).removeprefix(BOM_UTF8)
+        yield from iter(lambda: raw.read(size), b"")
 
 
 def guess_encoding(raw: bytes, examined_bytes: int) -> str:

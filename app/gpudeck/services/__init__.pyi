@@ -10,7 +10,6 @@ from .admin.process_ending import can_end as can_end
 from .admin.process_ending import end_process as end_process
 from .catalog import Catalog as Catalog
 from .catalog import Contents as Contents
-from .catalog import Home as Home
 from .catalog import LoadedFile as LoadedFile
 from .catalog import Setting as Setting
 from .catalog import TomlFolder as TomlFolder
@@ -45,6 +44,7 @@ from .history.recent import RecentHistory as RecentHistory
 from .history.recent import Traces as Traces
 from .history.usage_export import export_usage as export_usage
 from .history.usage_export import usage_as_csv as usage_as_csv
+from .home import Home as Home
 from .launch.background import Background as Background
 from .launch.drafting import Discovered as Discovered
 from .launch.drafting import discover as discover

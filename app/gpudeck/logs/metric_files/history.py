@@ -1,13 +1,15 @@
 """Reads the rows of one file in order, so that each is read in the light of those before it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpudeck.logs.metric_files.rows import Row, RowPlace, place_of, values_of
+from gpudeck.logs.columns import SeriesColumns
+from gpudeck.logs.metric_files.rows import Row, RowPlace, place_of, read_alike, values_of
 from gpudeck.model.series import MAX_TAGS, SeriesPoint, as_step, as_tag
 from gpudeck.rules.series_roles import is_held_out
 
+_LAST_EXACT_STEP = 2**53  # `read` takes a step through a float.
 _OF_LATER_RANK = re.compile(r"rank\d+/")
 
 
@@ -44,6 +46,27 @@ class FileHistory:
         if step is not None:
             step = as_step(step + self.earlier)
         return (value if value.step == step else value._replace(step=step) for value in values)
+
+    def read_alike(self, rows: Sequence[Row]) -> list[SeriesColumns] | None:
+        """Read rows with the same keys at once, if the training only goes on in them.
+
+        Otherwise return None, and leave them to `read`.
+        """
+        alike = None if self.ranks else read_alike(rows)
+        if alike is None or all(is_held_out(each.tag) for each in alike.series):
+            return None
+        steps = alike.steps
+        epochs = [self.epoch or 0, *alike.epochs]
+        goes_on = steps[0] >= (self.step or 0) and epochs == sorted(epochs)
+        if not goes_on or steps[-1] + self.earlier > _LAST_EXACT_STEP:
+            return None
+        self.step = steps[-1]
+        if alike.epochs:
+            self.epoch = epochs[-1]
+        if not self.earlier:
+            return alike.series
+        whole: list[int | None] = [step + self.earlier for step in steps]
+        return [each._replace(steps=whole) for each in alike.series]
 
     def _lacks_the_step(self, place: RowPlace) -> bool:
         """Whether a row belongs to the step that training has reached, and does not say so.

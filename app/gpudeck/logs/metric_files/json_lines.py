@@ -2,7 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from pydantic_core import from_json
+
+from gpudeck.logs.blocks import decoded
 from gpudeck.logs.metric_files.rows import Row, reports_progress
 from gpudeck.model.series import DamagedFile
 
@@ -44,6 +48,17 @@ def parse_row(line: str) -> Row | None:
         return flattened(found) if isinstance(found, dict) else None
     except (ValueError, RecursionError):
         return None
+
+
+def parse_rows(lines: list[bytes]) -> list[Row | None]:
+    """As `parse_row` for each line, and several times as fast where all are flat objects."""
+    array = b"[%b]" % b",".join(lines)
+    if array.count(b"{") == len(lines) == array.count(b"}\n,{") + 1:
+        with suppress(ValueError):
+            rows: list[Row | None] = from_json(array)
+            if len(rows) == len(lines) and isinstance(rows[0], dict):
+                return rows
+    return [parse_row(decoded(line)) for line in lines]
 
 
 def flattened(found: dict[str, object]) -> Row:

@@ -1,11 +1,14 @@
 """Turns one row of a CSV or JSON-lines file into values of named series."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
+from gpudeck.logs.columns import SeriesColumns
 from gpudeck.model.series import SeriesPoint, as_step, as_time
 from gpudeck.rules.series_roles import is_held_out, words_of
 
@@ -51,6 +54,14 @@ class RowPlace(NamedTuple):
     is_held_out: bool
 
 
+class AlikeRows(NamedTuple):
+    """The steps, the whole epochs and the values of some rows that have the same keys."""
+
+    steps: list[int]
+    epochs: list[int]
+    series: list[SeriesColumns]
+
+
 def reports_progress(keys: Iterable[str]) -> bool:
     """Tell the keys of a row of metrics from those of settings, data or predictions."""
     columns = _columns(tuple(keys))
@@ -60,10 +71,9 @@ def reports_progress(keys: Iterable[str]) -> bool:
 
 def place_of(row: Row) -> RowPlace:
     columns = _columns(tuple(row))
-    epochs = (_number(row[key]) for key in columns.epochs)
     return RowPlace(
         step=_first_count(row, columns.steps),
-        epoch=next((as_step(each) for each in epochs if each is not None), None),
+        epoch=_epoch(row, columns),
         has_epoch_key=bool(columns.epochs),
         rank=_first_count(row, columns.ranks),
         is_held_out=_held_out_part(row, columns) is not None,
@@ -86,6 +96,53 @@ def values_of(row: Row) -> Iterator[SeriesPoint]:
             tag = str(row[columns.tag]) if columns.tag and key in columns.values else key
             is_ambiguous = part and not is_held_out(tag)
             yield SeriesPoint(f"{part}/{tag}" if is_ambiguous else tag, step, time, value)
+
+
+def read_alike(rows: Sequence[Row]) -> AlikeRows | None:
+    """Read rows that have the same keys, a column at a time.
+
+    Return None unless they are plain: whole steps that do not fall, one clock, no ranks, no
+    validation, and a number in every cell of a column or in none.
+    """
+    columns = _columns(tuple(rows[0]))
+    if not columns.steps or columns.tag or columns.ranks or len(columns.times) > 1:
+        return None
+    cells: dict[str, list[Any]] = {key: list(map(itemgetter(key), rows)) for key in rows[0]}
+    steps = cells[columns.steps[0]]
+    if set(map(type, steps)) != {int} or steps != sorted(steps):
+        return None
+    if any(is_held_out(part) for key in columns.parts for part in set(map(str, cells[key]))):
+        return None
+    times: list[float | None] = [None] * len(rows)
+    if columns.times:
+        times = _times(cells[columns.times[0]])
+    if any(times) and not all(times):
+        return None
+    series = []
+    for key in columns.values:
+        values = cells[key]
+        if key in columns.times and times[0]:
+            continue
+        if set(map(type, values)) != {float}:
+            values = [number for number in map(_number, values) if number is not None]
+        if len(values) == len(rows):
+            series.append(SeriesColumns(key, steps, times, values))
+        elif values:
+            return None
+    epochs = [_epoch(row, columns) for row in rows] if columns.epochs else []
+    return AlikeRows(steps, [epoch for epoch in epochs if epoch is not None], series)
+
+
+def _times(cells: list[Any]) -> list[float | None]:
+    are_floats = set(map(type, cells)) == {float} and not math.isnan(sum(cells))
+    if are_floats and as_time(min(cells)) and as_time(max(cells)):
+        return cells
+    return list(map(_time, cells))
+
+
+def _epoch(row: Row, columns: _Columns) -> int | None:
+    epochs = (_number(row[key]) for key in columns.epochs)
+    return next((as_step(each) for each in epochs if each is not None), None)
 
 
 def _first_count(row: Row, keys: Iterable[str]) -> int | None:

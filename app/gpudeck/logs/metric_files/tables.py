@@ -23,6 +23,8 @@ def is_table(lines: Sequence[str], is_called_one: bool) -> bool:
 
     `is_called_one` says that its file's name ends as a table's does.
     """
+    if len(lines) < 2:  # One line may be endless, and is no table.
+        return is_called_one
     try:
         first = next(read_table(lines), {})
     except DamagedFile:

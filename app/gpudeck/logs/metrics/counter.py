@@ -1,6 +1,7 @@
 """Follows the training's step through one process's lines, past other bars and across epochs."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpudeck.logs.metrics.bars import SAME_TOTAL
 from gpudeck.logs.metrics.formats import true_step
@@ -69,6 +70,19 @@ class StepCounter:
         self.step = true_step(point)
         self.earlier = count.earlier
         return True
+
+    def follow_on(self, first: Point, steps: list[Any]) -> list[int | None]:
+        """Take in the steps of lines like `first`, which was followed last and whose step leads.
+
+        They must not fall. Return the training's step at each.
+        """
+        count = self.with_total if first.total else self.without_total
+        count.advances += len(set(steps)) - 1
+        count.step = steps[-1]
+        if self.step is None:
+            return [None] * len(steps)
+        self.step = count.step
+        return steps
 
     def _gives_way_to(self, other: Point) -> bool:
         """Whether another bar, which shows no loss, is the training's after all.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean, median
 
+from gpudeck.logs.columns import PointColumns
 from gpudeck.logs.metrics.bars import without_side_bars
 from gpudeck.logs.metrics.formats import counter_unit, true_step
 from gpudeck.logs.metrics.resumed import with_checked_rates
@@ -75,7 +76,9 @@ def whole_job_curve(
 
 
 def _of_training(points: Sequence[Point]) -> list[Point]:
-    return list(with_checked_rates((point.time, point) for point in without_side_bars(points)))
+    columns = PointColumns.of(without_side_bars(points))
+    (checked,) = with_checked_rates([(columns.times, columns)])
+    return list(checked.rows())
 
 
 class _Total:

@@ -150,7 +150,11 @@ FORMATS = (
 
 def counter_unit(point: Point) -> Unit:
     """The unit of a rate that is worked out from the point's counter, which may count samples."""
-    return _COUNTER_UNITS.get(point.source, Unit.STEPS)
+    return unit_counted_by(point.source)
+
+
+def unit_counted_by(source: str) -> Unit:
+    return _COUNTER_UNITS.get(source, Unit.STEPS)
 
 
 def true_step(point: Point) -> int | None:

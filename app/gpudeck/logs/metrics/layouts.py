@@ -14,11 +14,14 @@ from gpudeck.logs.prefixes import strip_prefixes
 from gpudeck.model.log_line import Unit
 
 # Every line that any format reads has one of these. Most other lines get no further.
+# A new word also needs its beginning in `sieve`.
 CLUE = re.compile(
-    r"loss|step|it(?:er|r\b|\W+0)|batch|epoch|update|train\W+0|dt\W+0|tgs|ps(?:\W+0|(?<=0 .ps))"
-    r"|/ ?(?:s(?:ec(?:ond)?s?)?\b|s_|it|sample|im|tok|seq|ex|frame)|per[_ -]?s|_s(?:ec)?\W|0/ *0+\]"
+    r"loss|step|it(?:er|r\b|[^\w?]+0)|batch|epoch|update|train\W+0|dt[^\w?]+0|tgs|per[_ -]?s"
+    r"|ps(?:[^\w?]+0|(?<=0 .ps))|_s(?<=[skgtr]_s)(?:ec)?\W|0/ *0+\]"
+    r"|/(?:(?<=[\w ]/) ?s(?:ec(?:ond)?s?)?\b|s[\],]| ?(?:s_|it|sample|im|tok|seq|ex|frame))"
 )
 _SUMMARY = re.compile(r"(?<![a-z])train_runtime\W")
+_PLACES = ("step", "total", "loss", "rank", "step_time", "data_time", "second", "minute", "zone")
 _UNITS = list(Unit)
 
 
@@ -61,6 +64,13 @@ def find_layout(shape: str) -> LineLayout | None:
         return None
     fields: list[Any] = [short.in_line(f) if type(f) is slice else f for f in layout]
     return LineLayout._make(fields)
+
+
+def stamp_layout(shape: str) -> LineLayout:
+    """Return the layout of a line that gives no point. It has a time at most, and no `source`."""
+    stamp = _places(find_stamp(shape))
+    places: dict[str, Any] = dict.fromkeys(_PLACES) | stamp
+    return LineLayout(**places, source="")
 
 
 def _lay_out(whole: str) -> LineLayout | None:

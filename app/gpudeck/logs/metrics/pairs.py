@@ -40,6 +40,11 @@ _PAIR = re.compile(
 _IS_RESULT = re.compile(rf"(?<![a-z]){_RESULT}(?![a-z])|loss$")
 # Most lines of a log have neither this nor a `CLUE`, and get no further.
 _MAY_HAVE_RESULT = re.compile(rf"(?<![a-z]){_RESULT}(?![a-z])[^:=\s]*+[:=\s]")
+# What a line without a `CLUE` needs, to be a report: a result, and then a number that is not whole.
+RESULT_WITH_VALUE = (
+    rf"""(?<![a-z]){_RESULT}(?![a-z])[\w/@.()%\t :="'\[-]{{0,200}}?[\t :="'(\[]"""
+    r"(?:0*+[.,_']0|0++(?:\.|e[-+]?0)|-|nan|inf)"
+)
 _NEEDS_NO_COLON = re.compile(rf"{_IS_RESULT.pattern}|\b(?:lr|learning.rate|mfu|g?norm|grad_norm)$")
 _IS_NO_SERIES = re.compile(
     r"(?:(?!timing)\w+/|global[_ ]?|train[_ ])?(?:_?steps?|iter(?:ation)?s?|itr|it|batch(?:_idx)?)"
@@ -50,6 +55,8 @@ _IS_SETTINGS = re.compile(r"batch.?size|num_workers|\bseed\b|namespace\(|\bargs\
 _OWN_COUNTER = re.compile(STEP_OF_TOTAL + r"(?! \([0.]+%\))")
 _SAYS_ITS_PART = re.compile(r"(?<![a-z])(?:train|val(?!ue)|eval|test|dev(?!i))")
 _MEAN = re.compile(rf"%? \( *(?P<value>-?{NUMBER}|nan)%?\)")
+# The ImageNet example marks the result of a validation with a star.
+_PART_OF_MARK = {"*": "val"}
 
 
 class PrintedPair(NamedTuple):
@@ -71,6 +78,15 @@ class PairLayout(NamedTuple):
     step: slice | None
     done: slice | None
     total: slice | None
+
+    def tags_in(self, line: str) -> tuple[str, ...]:
+        """Return the name of the series of each pair."""
+        return tuple(
+            f"{_PART_OF_MARK.get(line[heading], line[heading])}/{line[name]}"
+            if heading
+            else line[name]
+            for heading, name, _ in self.pairs
+        )
 
 
 def find_pairs(shape: str) -> PairLayout | None:

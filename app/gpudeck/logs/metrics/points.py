@@ -41,32 +41,42 @@ def parse_point(
 
 
 def read_point(line: str, layout: LineLayout, time: float | None) -> Point:
-    """Read the figures at a layout's places.
+    """Read the figures at a layout's places."""
+    step = layout.step and read_count(line[layout.step])
+    printed = layout.rate and read_number(line[layout.rate])
+    rate = rate_of(printed, layout.factor, layout.is_time, step)
+    return Point(
+        time,
+        step,
+        rate,
+        layout.unit if rate else None,
+        layout.loss and read_number(line[layout.loss]),
+        rate is not None and layout.per_rank,
+        rate is not None and layout.whole_job,
+        layout.source,
+        layout.total and read_count(line[layout.total]),
+        layout.rank and read_count(line[layout.rank]),
+        data_share(line, layout),
+    )
+
+
+def rate_of(printed: float | None, factor: float, is_time: bool, step: int | None) -> float | None:
+    """Convert a printed figure, as `Rate` says.
 
     A rate of zero is taken as missing, since tools print it before they have measured one. So is
     a time of almost zero at step 0.
     """
-    step, total, loss, rank, step_time, data_time = layout[:6]
-    value = read_number(line[layout.rate]) if layout.rate else 0.0
-    rate = layout.factor / value if layout.is_time and value else layout.factor * value
-    count = step and read_count(line[step])
-    is_rate = 0.0 < rate < (MAX_RATE_AT_STEP_0 if count == 0 and layout.is_time else inf)
-    return Point(
-        time,
-        count,
-        rate if is_rate else None,
-        layout.unit if is_rate else None,
-        loss and read_number(line[loss]),
-        is_rate and layout.per_rank,
-        is_rate and layout.whole_job,
-        layout.source,
-        total and int(line[total].replace(",", "")),
-        rank and int(line[rank].replace(",", "")),
-        step_time and data_time and _share(_number(line[data_time]), _number(line[step_time])),
-    )
+    if not printed:
+        return None
+    rate = factor / printed if is_time else factor * printed
+    return rate if 0.0 < rate < (MAX_RATE_AT_STEP_0 if step == 0 and is_time else inf) else None
 
 
-def _share(part: float | None, whole: float | None) -> float | None:
+def data_share(line: str, layout: LineLayout) -> float | None:
+    if not layout.step_time or not layout.data_time:
+        return None
+    part = _number(line[layout.data_time])
+    whole = _number(line[layout.step_time])
     return min(1.0, part / whole) if part is not None and whole and isfinite(whole) else None
 
 

@@ -2,118 +2,139 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader
-from itertools import chain, islice
+from itertools import chain, repeat
+from math import inf
+from operator import is_, or_
 
-from gpudeck.logs.metrics.formats import counter_unit, true_step
-from gpudeck.logs.metrics.multiline import ShapedLine
-from gpudeck.logs.metrics.points import LONGEST_LINE
-from gpudeck.logs.metrics.resumed import ClockedPoint, with_checked_rates
-from gpudeck.logs.metrics.shapes import shape_of
-from gpudeck.logs.metrics.stream import ReadLine, StreamReader
-from gpudeck.model.base import plain_text
+from gpudeck.logs.blocks import decoded, line_blocks
+from gpudeck.logs.columns import PointColumns, SeriesColumns, is_uniform
+from gpudeck.logs.metrics.file_lines import plain_batches
+from gpudeck.logs.metrics.formats import unit_counted_by
+from gpudeck.logs.metrics.resumed import ClockedPoints, with_checked_rates
+from gpudeck.logs.metrics.stream import ReadLines, StreamReader
 from gpudeck.model.log_line import Point, Unit
-from gpudeck.model.series import SeriesPoint
-from gpudeck.rules.text_encoding import open_log
 
 AS_PRINTED = "as printed"
 FROM_TIMESTAMPS = "from step counters and timestamps"
 LOOK_AHEAD_POINTS = 10_000
-_BLOCK = 1 << 16
-# Colours and backspaces may take up most of a line.
-_LONGEST_RAW = LONGEST_LINE * 8
 # Output that was held back in a buffer is no older than this.
 _LONGEST_DELAY_S = 3600
 
 
 def text_blocks(stream: BufferedReader) -> Iterator[str]:
-    """Yield a file's text. A block ends with a line, unless that is very long."""
-    with open_log(stream) as text:
-        while block := text.read(_BLOCK):
-            yield block + text.readline(16 * _BLOCK)
+    """Yield a file's text, for `points_of_text`."""
+    return map(decoded, line_blocks(stream))
 
 
-def points_of_text(
-    blocks: Iterable[str], written: float, on_value: Callable[[SeriesPoint], None] | None = None
-) -> tuple[Iterator[Point], str]:
+def points_of_text(blocks: Iterable[str], written: float) -> tuple[Iterator[Point], str]:
+    """As `columns_of_log`, point by point."""
+    batches, method = columns_of_log((block.encode(errors="replace") for block in blocks), written)
+    return chain.from_iterable(map(PointColumns.rows, batches)), method
+
+
+def columns_of_log(
+    blocks: Iterable[bytes],
+    written: float,
+    on_series: Callable[[SeriesColumns], None] | None = None,
+) -> tuple[Iterator[PointColumns], str]:
     """Return the points, and how their rates were obtained. `written` completes partial dates.
 
-    While the points are taken, `on_value` is given each value of a named series.
+    While the points are taken, `on_series` is given the values of the named series.
     """
-    lines = StreamReader(on_value=on_value, written=written).read(_plain_lines(blocks))
-    points = with_checked_rates(map(_clocked, lines))
-    first = list(islice(points, LOOK_AHEAD_POINTS))
-    points = chain(first, points)
+    lines = StreamReader(on_series=on_series, written=written).read(plain_batches(blocks))
+    batches = with_checked_rates(map(_clocked, lines))
+    taken: list[PointColumns] = []
+    first: list[PointColumns] = []
+    wanted = LOOK_AHEAD_POINTS
+    while wanted > 0 and (points := next(batches, None)):
+        taken.append(points)
+        first.append(points.first(wanted))
+        wanted -= points.size
+    batches = chain(taken, batches)
     method = AS_PRINTED
-    if not any(p.rate for p in first) and any(p.rate for p in _timed(first)):
-        points = _timed(points)
+    if not _has_rate(first) and _has_rate(_timed(first)):
+        batches = _timed(batches)
         method = FROM_TIMESTAMPS
-    return _as_reported(points), method
+    return map(_as_reported, batches), method
 
 
-def _plain_lines(blocks: Iterable[str]) -> Iterator[ShapedLine]:
-    for text in _whole_lines(blocks):
-        for line, shape in zip(text.split("\n"), shape_of(text).split("\n"), strict=True):
-            if len(shape) > LONGEST_LINE or not shape.isprintable():
-                line = plain_text(line[:_LONGEST_RAW].rstrip("\b"))[:LONGEST_LINE]
-                shape = shape_of(line)
-            if line:
-                yield line, shape, None
+def _has_rate(batches: Iterable[PointColumns]) -> bool:
+    return any(any(points.rates) for points in batches)
 
 
-def _clocked(line: ReadLine) -> ClockedPoint:
-    """A bar has a clock of its own, such as 01:02 or 1:01:02."""
-    if line.layout.elapsed is None:
-        return line.point.time, line.point
-    seconds = 0.0
-    for part in line.text[line.layout.elapsed].split(":"):
-        seconds = seconds * 60 + float(part)
-    return seconds, line.point
+def _clocked(read: ReadLines) -> ClockedPoints:
+    """A bar has a clock of its own."""
+    lines, points = read
+    if not lines.have("layout.elapsed"):
+        return points.times, points
+    clocks = lines.read("layout.elapsed", _read_clocks)
+    if not lines.all_have("layout.elapsed"):
+        both = zip(clocks, points.times, strict=True)
+        clocks = [time if clock is None else clock for clock, time in both]
+    return clocks, points
 
 
-def _as_reported(points: Iterable[Point]) -> Iterator[Point]:
-    for point in points:
-        if point.rate is not None or point.loss is not None:
-            is_step = true_step(point) == point.step
-            yield point if is_step else point._replace(step=None, total=None)
+def _read_clocks(texts: list[str]) -> list[float]:
+    """Read times such as 01:02 or 1:01:02, of which a bar repeats each many times."""
+    seconds = dict.fromkeys(texts, 0.0)
+    for text in seconds:
+        for part in text.split(":"):
+            seconds[text] = seconds[text] * 60 + float(part)
+    return list(map(seconds.__getitem__, texts))
 
 
-def _whole_lines(blocks: Iterable[str]) -> Iterator[str]:
-    """Regroup text so that no line is split. A redraw is a line; an endless one loses its end."""
-    rest = ""
-    for block in blocks:
-        text, _, rest = (rest + block.replace("\r", "\n")).rpartition("\n")
-        rest = rest[:_LONGEST_RAW]
-        yield text.strip("\n")
-    yield rest
+def _as_reported(points: PointColumns) -> PointColumns:
+    """Keep the points with a rate or a loss. A counter of samples or tokens is no step."""
+    if not all(points.rates):
+        both = zip(points.rates, points.losses, strict=True)
+        points = points.where([rate is not None or loss is not None for rate, loss in both])
+    sources = points.sources[:1] if is_uniform(points.sources) else set(points.sources)
+    others = {source for source in sources if unit_counted_by(source) is not Unit.STEPS}
+    if others:
+        points = points._replace(steps=points.steps.copy())
+        for row, source in enumerate(points.sources):
+            if source in others:
+                points.steps[row] = points.totals[row] = None
+    return points
 
 
-def _timed(points: Iterable[Point]) -> Iterator[Point]:
+def _timed(batches: Iterable[PointColumns]) -> Iterator[PointColumns]:
     """Give a rate to each point at which the counter has moved on.
 
     A lower step comes from a rank that is late, or from a new epoch. It is the latter if the
     counter then rises again without reaching where it was.
     """
-    latest: tuple[int, float] | None = None
+    latest_step = 0
+    latest_time = inf
     lower: tuple[int, float] | None = None
-    for point in points:
-        time = point.time
-        step = point.step
-        if time is None or step is None or point.rate is not None:
-            yield point
-            continue
-        if latest is None or time < latest[1] - _LONGEST_DELAY_S:
-            latest = (step, time)
-            lower = None
-        elif time > latest[1] and step < latest[0]:
-            if lower and step > lower[0]:
-                latest = lower
+    for points in batches:
+        rates = points.rates.copy()
+        for row, (time, step) in enumerate(zip(points.times, points.steps, strict=True)):
+            if time is None or step is None or rates[row] is not None:
+                continue
+            if time < latest_time - _LONGEST_DELAY_S:
+                latest_step = step
+                latest_time = time
                 lower = None
-            elif lower is None or step < lower[0]:
-                lower = (step, time)
-        if step > latest[0] and time > latest[1]:
-            rate = (step - latest[0]) / (time - latest[1])
-            unit = counter_unit(point)
-            point = Point(time, step, rate, unit, point.loss, False, unit is Unit.STEPS, *point[7:])
-            latest = (step, time)
-            lower = None
-        yield point
+            elif step < latest_step and time > latest_time:
+                if lower and step > lower[0]:
+                    latest_step, latest_time = lower
+                    lower = None
+                elif lower is None or step < lower[0]:
+                    lower = (step, time)
+            if step > latest_step and time > latest_time:
+                rates[row] = (step - latest_step) / (time - latest_time)
+                latest_step = step
+                latest_time = time
+                lower = None
+        yield _with_derived_rates(points, rates)
+
+
+def _with_derived_rates(points: PointColumns, rates: list[float | None]) -> PointColumns:
+    counted = {source: unit_counted_by(source) for source in set(points.sources)}
+    units = [
+        (unit or counted[source]) if rate else None
+        for rate, unit, source in zip(rates, points.units, points.sources, strict=True)
+    ]
+    whole_job = list(map(or_, points.whole_job, map(is_, units, repeat(Unit.STEPS))))
+    return points._replace(rates=rates, units=units, whole_job=whole_job)

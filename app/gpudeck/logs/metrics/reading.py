@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from gpudeck.logs.metrics.lines import ShapedLines
 from gpudeck.logs.metrics.points import LONGEST_LINE, OwnPattern, parse_point
-from gpudeck.logs.metrics.shapes import shape_of
+from gpudeck.logs.metrics.shapes import shape_with_capitals
 from gpudeck.logs.metrics.stream import Context, StreamReader
 from gpudeck.model.log_line import LogLine, Point, Unit
 from gpudeck.model.masking import mask_text
@@ -28,7 +29,10 @@ class ParsedOutput(NamedTuple):
 
 
 class PrintedFigures(NamedTuple):
-    """All that some lines of a process said. `context` is for reading the lines that follow."""
+    """All that some lines of a process said. `context` is for reading the lines that follow.
+
+    The values in `series` come series by series, each in the order of its lines.
+    """
 
     points: list[Point]
     examples: dict[str, str]
@@ -41,10 +45,14 @@ def read_figures(
 ) -> PrintedFigures:
     """Read the next lines of one process. `context` is what the call for the last ones returned."""
     series: list[SeriesPoint] = []
-    reader = StreamReader(_CONTEXT.validate_json(context or "{}"), series.append)
-    texts = [line.text[:LONGEST_LINE] for line in lines]
-    shaped = ((t, shape_of(t), line.time) for t, line in zip(texts, lines, strict=True) if t)
-    found = [(line.text, line.point) for line in reader.read(shaped)]
+    reader = StreamReader(
+        _CONTEXT.validate_json(context or "{}"), lambda columns: series.extend(columns.rows())
+    )
+    texts = [line.text[:LONGEST_LINE] for line in lines if line.text]
+    times: list[float | None] = [line.time for line in lines if line.text]
+    found: list[tuple[str, Point]] = []
+    for read in reader.read([ShapedLines(texts, list(map(shape_with_capitals, texts)), times)]):
+        found += zip(read.lines.texts, read.points.rows(), strict=True)
     if settings.metric_pattern:
         own = OwnPattern(settings.metric_pattern, Unit(settings.metric_unit))
         parsed = ((line.text, parse_point(line.text, line.time, own, True)) for line in lines)

@@ -4,12 +4,18 @@ A bar that jumps from 0 to step 401 takes the jump for work, and prints a rate f
 it has forgotten it. The steps and their times show the true rate.
 """
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from math import inf
+from typing import Any
 
-from gpudeck.model.log_line import Point, Unit
+from gpudeck.logs.columns import PointColumns, has_gaps, rows_falling
+from gpudeck.model.log_line import Unit
 
-ClockedPoint = tuple[float | None, Point]
-"""A point, and its time on any clock that ticks at least once a second."""
+ClockedPoints = tuple[list[float | None], PointColumns]
+"""Points, and their times on any clock that ticks at least once a second."""
 
 WINDOW_S = 2.0
 # By a clock of whole seconds, a window may seem twice as long as it was.
@@ -18,72 +24,113 @@ AGREES_AT = 1.25
 MAX_WINDOW_POINTS = 10_000
 
 
-def with_checked_rates(points: Iterable[ClockedPoint]) -> Iterator[Point]:
-    """Yield the points, with the counter's rate in place of a printed one that it disproves."""
+def with_checked_rates(batches: Iterable[ClockedPoints]) -> Iterator[PointColumns]:
+    """Yield the batches, with the counter's rate in place of a printed one that it disproves."""
     check = _RateCheck()
-    last_step: int | None = None
-    last_clock = 0.0
-    for clock, point in points:
-        step = point.step
-        if clock is None or step is None or point.unit is not Unit.STEPS:
-            if check.window:
-                check.window.append(point)
-            else:
-                yield point
-        else:
-            if last_step is None or step < last_step or clock < last_clock:
-                yield from check.release()
-                check = _RateCheck(clock, step)
-            last_step = step
-            last_clock = clock
-            if check.is_over:
-                yield point
-            else:
-                yield from check.add(clock, step, point)
-        if len(check.window) > MAX_WINDOW_POINTS:
-            yield from check.release()
-    yield from check.release()
+    held: deque[PointColumns] = deque()
+    for clocks, points in batches:
+        held.append(points)
+        check.read(clocks, points)
+        while len(held) > len(check.window):
+            yield held.popleft()
+    check.release()
+    yield from held
 
 
 class _RateCheck:
-    """Holds points back for a window of time, from a counter's start until its rate is believed."""
+    """Judges one window of time after another, from a counter's start until its rate is believed.
 
-    def __init__(self, clock: float = 0.0, step: int = 0) -> None:
-        self.window: list[Point] = []
-        self.is_over = False
+    `window` has the batches that the open window reaches into, each with its first row there.
+    """
+
+    def __init__(self) -> None:
+        self.window: list[tuple[PointColumns, int]] = []
+        self._last_clock = inf
+        self._last_step = 0
+        self._begin(0.0, 0)
+
+    def read(self, clocks: list[Any], points: PointColumns) -> None:
+        if self.window:
+            self.window.append((points, 0))
+        if rows := _counted_rows(clocks, points):
+            steps: list[Any] = points.steps
+            if len(rows) < points.size:
+                clocks = [clocks[row] for row in rows]
+                steps = [steps[row] for row in rows]
+            self._read_counted(points, rows, clocks, steps)
+        if sum(batch.size - start for batch, start in self.window) > MAX_WINDOW_POINTS:
+            self.release()
+
+    def release(self, stop: int | None = None) -> None:
+        """Close the window, before row `stop` of its last batch."""
+        if self._measured is not None:
+            for points, row in self._rows(stop):
+                if _steps_per_second(points, row) > AGREES_AT * self._measured:
+                    points.rates[row] = self._measured
+        self.window = []
+
+    def _read_counted(
+        self, points: PointColumns, rows: Sequence[int], clocks: list[float], steps: list[int]
+    ) -> None:
+        restarts = {*rows_falling(clocks), *rows_falling(steps)}
+        if clocks[0] < self._last_clock or steps[0] < self._last_step:
+            restarts.add(0)
+        for start, stop in pairwise(sorted({0, *restarts, len(rows)})):
+            if start in restarts:
+                self.release(rows[start])
+                self._begin(clocks[start], steps[start])
+            while start < stop and not self._is_over:
+                self.window = self.window or [(points, rows[start])]
+                due = bisect_left(clocks, WINDOW_S, start, stop, key=lambda at: at - self._clock)
+                due = bisect_right(steps, self._step, due, stop)
+                if due < stop:
+                    self._judge(clocks[due], steps[due], points, rows[due])
+                start = due + 1
+        self._last_clock = clocks[-1]
+        self._last_step = steps[-1]
+
+    def _begin(self, clock: float, step: int) -> None:
+        self._is_over = False
         self._clock = clock
         self._step = step
         self._measured: float | None = None
 
-    def add(self, clock: float, step: int, point: Point) -> list[Point]:
-        self.window.append(point)
+    def _judge(self, clock: float, step: int, points: PointColumns, row: int) -> None:
         done = step - self._step
-        if clock - self._clock < WINDOW_S or done == 0:
-            return []
         measured = done / (clock - self._clock)
         if self._measured is None:
             began_late = self._step > done
-            highest = max(map(_steps_per_second, self.window))
-            self.is_over = not began_late or highest < DISPROVED_AT * measured
+            printed = (_steps_per_second(*each) for each in self._rows(row + 1))
+            self._is_over = not began_late or max(printed) < DISPROVED_AT * measured
         else:
-            self.is_over = _steps_per_second(point) < AGREES_AT * measured
-        if self._measured is not None or not self.is_over:
+            self._is_over = _steps_per_second(points, row) < AGREES_AT * measured
+        if self._measured is not None or not self._is_over:
             self._measured = measured
         self._clock = clock
         self._step = step
-        return self.release()
+        self.release(row + 1)
 
-    def release(self) -> list[Point]:
-        points = self.window
-        self.window = []
-        if self._measured is None:
-            return points
-        limit = AGREES_AT * self._measured
-        return [
-            point._replace(rate=self._measured) if _steps_per_second(point) > limit else point
-            for point in points
-        ]
+    def _rows(self, stop: int | None) -> Iterator[tuple[PointColumns, int]]:
+        for number, (points, start) in enumerate(self.window, start=1):
+            end = stop if number == len(self.window) else None
+            yield from ((points, row) for row in range(points.size)[start:end])
 
 
-def _steps_per_second(point: Point) -> float:
-    return point.rate if point.rate and point.unit is Unit.STEPS else 0.0
+def _counted_rows(clocks: list[float | None], points: PointColumns) -> Sequence[int]:
+    """Return the rows that have a rate of steps, and a step and a time to check it by."""
+    rated = points.units.count(Unit.STEPS)
+    if rated == 0:
+        return ()
+    if rated == points.size and not has_gaps(clocks) and not has_gaps(points.steps):
+        return range(points.size)
+    return [
+        row
+        for row, (clock, step, unit) in enumerate(
+            zip(clocks, points.steps, points.units, strict=True)
+        )
+        if clock is not None and step is not None and unit is Unit.STEPS
+    ]
+
+
+def _steps_per_second(points: PointColumns, row: int) -> float:
+    return (points.rates[row] or 0.0) if points.units[row] is Unit.STEPS else 0.0

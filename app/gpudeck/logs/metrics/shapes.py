@@ -8,19 +8,25 @@ import re
 from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate
-from string import ascii_lowercase, ascii_uppercase, digits
+from string import digits
 from typing import TypeVar
 
-_MASK = bytes.maketrans(
-    (digits + ascii_uppercase).encode(), ("0" * len(digits) + ascii_lowercase).encode()
-)
+from pydantic_core import SchemaValidator, core_schema
+
+from gpudeck.logs.columns import is_uniform
+
+_DIGITS_AS_ZERO = bytes.maketrans(digits.encode(), b"0" * len(digits))
 _Value = TypeVar("_Value")
+# These convert a list of texts four times as fast as `float` and `int` do.
+_FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema()))
+_INTEGERS = SchemaValidator(core_schema.list_schema(core_schema.int_schema(), fail_fast=True))
 
 # As in 1.200,5 and 0,4312. Three digits after the only comma are thousands, and 1,2,3 is a list.
 _WITH_DECIMAL_COMMA = r"(?<!0,)(?:0{1,3}(?:\.000){1,6},0++|0++,(?!000(?!0))0++)(?![.,]0)"
 _WITH_DECIMAL_POINT = r"(?:0{1,3}(?:[,_']000){1,6}(?!0)|0++)(?:\.0*+)?+|\.0++"
 NUMBER = rf"(?<![\w.])(?>{_WITH_DECIMAL_COMMA}|{_WITH_DECIMAL_POINT})(?:e[-+]?0++)?+"
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|[\d.]+\.\d+,\d+|\d+,(?!\d{3}(?!\d))\d+)(?:[eE].*)?")
+_MAY_BE_DECIMAL_COMMA = re.compile(r",(?:(?![0-9]{3}(?![0-9]))|(?<=\.[0-9]{3},)|(?<=(?<![0-9])0,))")
 # Eighteen digits fit a database's integer.
 COUNT = r"(?<![0.])(?:0{1,3}(?:,000){1,5}|0{1,18})(?!0|[.,]0|e[-+]?0)"
 _COUNT_SCALES = {"k": 1000, "m": 1_000_000}
@@ -36,9 +42,15 @@ _ID = re.compile(
 
 
 def shape_of(text: str) -> str:
-    return (
-        text.replace("\N{NO-BREAK SPACE}", " ").encode("ascii", "replace").translate(_MASK).decode()
-    )
+    return shape_with_capitals(text).lower()
+
+
+def shape_with_capitals(text: str) -> str:
+    return in_ascii(text).translate(_DIGITS_AS_ZERO).decode()
+
+
+def in_ascii(text: str) -> bytes:
+    return text.replace("\N{NO-BREAK SPACE}", " ").encode("ascii", "replace")
 
 
 class ShortShape:
@@ -75,6 +87,30 @@ def read_count(text: str) -> int:
     if scale := _COUNT_SCALES.get(text[-1].lower()):
         return int(text[:-1]) * scale
     return int(text.replace(",", ""))
+
+
+def read_numbers(texts: list[str]) -> list[float]:
+    """Read many, as `read_number` does."""
+    joined = "\n".join(texts)
+    if "'" in joined or _MAY_BE_DECIMAL_COMMA.search(joined):
+        return list(map(read_number, texts))
+    return read_floats(joined.replace(",", "").split("\n") if "," in joined else texts)
+
+
+def read_floats(texts: list[str]) -> list[float]:
+    numbers: list[float] = _FLOATS.validate_python(texts)
+    return numbers
+
+
+def read_counts(texts: list[str]) -> list[int]:
+    """Read many, as `read_count` does."""
+    if len(texts) > 1 and is_uniform(texts):  # As a total is.
+        return [read_count(texts[0])] * len(texts)
+    try:
+        counts: list[int] = _INTEGERS.validate_python(texts)
+    except ValueError:
+        return list(map(read_count, texts))
+    return counts
 
 
 def per_second(time_unit: str | None) -> float:

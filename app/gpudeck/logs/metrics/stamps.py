@@ -3,6 +3,11 @@
 import re
 from datetime import datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
+from operator import add
+
+from gpudeck.logs.columns import is_uniform
+from gpudeck.logs.metrics.shapes import read_floats
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATES = (
@@ -35,15 +40,6 @@ def find_stamp(shape: str) -> re.Match[str] | None:
     return next(filter(None, (pattern.search(shape) for pattern in _STAMPS)), None)
 
 
-def printed_time(line: str, shape: str, written: float) -> float | None:
-    """Find and read a line's timestamp."""
-    match = find_stamp(shape)
-    if match is None:
-        return None
-    places = {name: slice(*match.span(name)) for name, text in match.groupdict().items() if text}
-    return read_stamp(line, places["second"], places.get("minute"), places.get("zone"), written)
-
-
 def read_stamp(
     line: str, second: slice, minute: slice | None, zone: slice | None, written: float
 ) -> float | None:
@@ -52,9 +48,29 @@ def read_stamp(
     A missing year or date is the last that fits before `written`. A missing zone is this
     computer's.
     """
+    minute_text = line[minute] if minute else ""
     seconds = float(line[second].replace(",", "."))
+    return _time(seconds, minute_text, line[zone] if zone else "", written)
+
+
+def read_stamps(
+    seconds: list[str], minutes: list[str] | None, zones: list[str] | None, written: float
+) -> list[float | None]:
+    """Read the timestamps of many lines from their parts. None is a part that no line has."""
+    zones = zones or [""] * len(seconds)
+    offsets = read_floats("\n".join(seconds).replace(",", ".").split("\n"))
+    if not minutes and _PLAUSIBLE_S[0] < min(offsets) and max(offsets) < _PLAUSIBLE_S[1]:
+        return list(offsets)
+    if minutes and is_uniform(zones):
+        starts = {each: each and _start_of(each, zones[0], written) for each in set(minutes)}
+        if all(starts.values()):
+            return list(map(add, map(starts.__getitem__, minutes), offsets))
+    return list(map(_time, offsets, minutes or repeat(""), zones, repeat(written)))
+
+
+def _time(seconds: float, minute: str, zone: str, written: float) -> float | None:
     if minute:
-        start = _start_of(line[minute], line[zone] if zone else "", written)
+        start = _start_of(minute, zone, written)
         return None if start is None else start + seconds
     seconds = seconds / 1000 if seconds > 1e11 else seconds
     return seconds if _PLAUSIBLE_S[0] < seconds < _PLAUSIBLE_S[1] else None

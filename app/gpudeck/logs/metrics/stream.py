@@ -1,51 +1,54 @@
 """Reads one process's lines in order, so that each is read in the light of those before it."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
+from operator import ne
 from typing import NamedTuple
 
+from gpudeck.logs.columns import (
+    PointColumns,
+    SeriesColumns,
+    chosen,
+    is_uniform,
+    rows_falling,
+    rows_where,
+)
 from gpudeck.logs.metrics.counter import StepCounter
-from gpudeck.logs.metrics.layouts import LineLayout, find_layout
-from gpudeck.logs.metrics.multiline import ShapedLine, join_records
-from gpudeck.logs.metrics.pairs import PairLayout, find_pairs
-from gpudeck.logs.metrics.points import read_point
-from gpudeck.logs.metrics.shapes import Memo, read_count, read_number
-from gpudeck.logs.metrics.stamps import printed_time, read_stamp
+from gpudeck.logs.metrics.lines import FormedLines, ShapedLines
+from gpudeck.logs.metrics.multiline import join_records
+from gpudeck.logs.metrics.point_columns import drop_rate, read_columns
+from gpudeck.logs.metrics.series_columns import OnBar, read_series
 from gpudeck.model.log_line import Point
-from gpudeck.model.series import SeriesPoint
-
-MAX_REMEMBERED_TAGS = 200
-# The ImageNet example marks the result of a validation with a star.
-_PART_OF_MARK = {"*": "val"}
-_LAYOUTS = Memo(find_layout)
-_PAIRS = Memo(find_pairs)
-_Parsed = tuple[ShapedLine, LineLayout | None, Point | None]
 
 
 @dataclass
 class Context:
-    """What the earlier lines said. A run's is stored with the offset that its log was read to.
-
-    `on_bar` has the step and value that each series last had on a progress bar.
-    """
+    """What the earlier lines said. A run's is stored with the offset that its log was read to."""
 
     counter: StepCounter = field(default_factory=StepCounter)
     has_loss: bool = False
     has_rate: bool = False
-    on_bar: dict[str, tuple[int | None, float]] = field(default_factory=dict)
+    on_bar: OnBar = field(default_factory=dict)
 
 
-class ReadLine(NamedTuple):
-    """A line, or a record of several, with its point."""
+class ReadLines(NamedTuple):
+    """Lines, or records of several, with a point for each."""
 
-    text: str
-    layout: LineLayout
-    point: Point
+    lines: FormedLines
+    points: PointColumns
+
+
+class _Followed(NamedTuple):
+    """For each line, whether it is the training's, and where the `StepCounter` stood at it."""
+
+    is_training: list[bool]
+    steps: list[int | None]
+    earlier: list[int]
 
 
 class StreamReader:
-    """Turns lines into points, and hands their named values to `on_value`.
+    """Turns batches of lines into points, and hands their named values to `on_series`.
 
     Lines without a time get the one that they print; `written` completes a partial date.
     """
@@ -53,101 +56,124 @@ class StreamReader:
     def __init__(
         self,
         context: Context | None = None,
-        on_value: Callable[[SeriesPoint], None] | None = None,
+        on_series: Callable[[SeriesColumns], None] | None = None,
         written: float = 0.0,
     ) -> None:
         self.context = context or Context()
-        self._on_value = on_value
+        self._on_series = on_series
         self._written = written
 
-    def read(self, lines: Iterable[ShapedLine]) -> Iterator[ReadLine]:
+    def read(self, batches: Iterable[ShapedLines]) -> Iterator[ReadLines]:
         """Yield the lines that have a step, a rate or a loss of the training."""
+        with_pairs = self._on_series is not None
+        formed = (FormedLines.among(batch, with_pairs) for batch in join_records(batches))
+        return map(self._read, _with_their_bars(formed))
+
+    def _read(self, lines: FormedLines) -> ReadLines:
+        points = read_columns(lines, self._written)
+        lines.times = points.times
+        is_training, steps, earlier = self._follow(lines, points)
+        if not all(is_training):
+            lines = lines.where(is_training)
+            points = points.where(is_training)
+            steps = chosen(steps, is_training)
+            earlier = chosen(earlier, is_training)
+        if not lines.all_have("layout.step"):
+            _give_losses_their_steps(lines, points, steps)
+        if self._on_series and lines.have("pairs"):
+            steps = points.steps if steps == points.steps else steps  # One list is printed quicker.
+            for series in read_series(lines, points.losses, steps, earlier, self.context.on_bar):
+                self._on_series(series)
+        points = self._without_means(lines, points)
+        if lines.all_have("layout.source"):
+            return ReadLines(lines, points)
+        return ReadLines(lines.where(points.sources), points.where(points.sources))
+
+    def _follow(self, lines: FormedLines, points: PointColumns) -> _Followed:
+        followed = _Followed([], [], [])
+        for start, stop in pairwise(_stretches(lines, points)):
+            while start < stop:
+                start = self._follow_stretch(lines, points, range(start, stop), followed)
+        return followed
+
+    def _follow_stretch(
+        self, lines: FormedLines, points: PointColumns, rows: range, followed: _Followed
+    ) -> int:
+        """Follow all of a stretch if it is the training's, else one line. Return the next row."""
         counter = self.context.counter
-        held: _Parsed | None = None
-        for parsed in self._parse(join_records(lines)):
-            (_, shape, _), layout, point = parsed
-            # tqdm draws its bar again under what Trainer prints, and only then shows the step.
-            is_redrawn_bar = layout and layout.elapsed and point and point.step
-            if held and not is_redrawn_bar:
-                yield from self._finish(*held)
-            is_training = not (layout and point) or counter.follow(point, layout)
-            if held and is_redrawn_bar:
-                yield from self._finish(*held)
-            held = None
-            if counter.with_total.total and shape.endswith("}") and not (layout and layout.step):
-                held = parsed
-            elif is_training:
-                yield from self._finish(*parsed)
-        if held:
-            yield from self._finish(*held)
+        row = rows.start
+        layout = lines.forms[row].layout
+        step = points.steps[row]
+        # tqdm draws its bar again under what Trainer prints, and only then shows the step.
+        is_redrawn = row and layout.elapsed and step and lines.forms[row - 1].may_precede_bar
+        is_awaited = is_redrawn and counter.with_total.total
+        point = Point(
+            step=step, loss=points.losses[row], source=layout.source, total=points.totals[row]
+        )
+        is_training = counter.follow(point, layout)
+        if is_awaited:
+            followed.steps[-1] = counter.step
+            followed.earlier[-1] = counter.earlier
+        size = len(rows) if is_training else 1
+        steps = [counter.step] * size
+        if step is not None and size > 1:
+            steps = counter.follow_on(point, points.steps[row : rows.stop])
+        followed.is_training.extend([is_training] * size)
+        followed.steps.extend(steps)
+        followed.earlier.extend([counter.earlier] * size)
+        return row + size
 
-    def _parse(self, lines: Iterable[ShapedLine]) -> Iterator[_Parsed]:
-        for line in lines:
-            text, shape, time = line
-            if layout := _LAYOUTS[shape]:
-                if time is None and layout.second:
-                    places = (layout.second, layout.minute, layout.zone)
-                    time = read_stamp(text, *places, self._written)
-                yield (text, shape, time), layout, read_point(text, layout, time)
-            elif self._on_value and _PAIRS[shape]:
-                yield (text, shape, time or printed_time(text, shape, self._written)), None, None
-
-    def _finish(
-        self, line: ShapedLine, layout: LineLayout | None, point: Point | None
-    ) -> Iterable[ReadLine]:
-        if self._on_value and (pairs := _PAIRS[line[1]]):
-            for value in self._values(line, pairs, layout):
-                self._on_value(value)
-        if layout is None or point is None:
-            return ()
-        context = self.context
-        if layout.is_summary:
-            point = self._without_means(point)
-        elif point.step is None and point.loss is not None:
-            point = point._replace(step=context.counter.step)
-        context.has_loss |= point.loss is not None
-        context.has_rate |= point.rate is not None
-        return (ReadLine(line[0], layout, point),)
-
-    def _without_means(self, summary: Point) -> Point:
+    def _without_means(self, lines: FormedLines, points: PointColumns) -> PointColumns:
         """A run's means are no end of its curves. They are kept only where there is no curve."""
-        if self.context.has_loss:
-            summary = summary._replace(loss=None)
-        if self.context.has_rate:
-            summary = summary._replace(rate=None, unit=None, per_rank=False, whole_job=False)
-        return summary
-
-    def _values(
-        self, line: ShapedLine, pairs: PairLayout, layout: LineLayout | None
-    ) -> Iterator[SeriesPoint]:
-        text, _, time = line
-        if pairs.done and pairs.total and not _is_complete(text[pairs.done], text[pairs.total]):
-            return
-        counter = self.context.counter
-        step = counter.step
-        if pairs.step and not (layout and layout.step):
-            step = read_count(text[pairs.step])
-        if step is not None:
-            step += counter.earlier
-        is_bar = layout is not None and layout.elapsed is not None
-        for heading, name, place in pairs.pairs:
-            tag = text[name]
-            if heading:
-                tag = f"{_PART_OF_MARK.get(text[heading], text[heading])}/{tag}"
-            value = read_number(text[place])
-            if not is_bar or self._is_news(tag, step, value):
-                yield SeriesPoint(tag, step, time, value)
-
-    def _is_news(self, tag: str, step: int | None, value: float) -> bool:
-        """A bar repeats itself when it is redrawn, and shows a validation's result for an epoch."""
-        on_bar = self.context.on_bar
-        last_step, last_value = on_bar.get(tag, (None, math.nan))
-        if math.isfinite(value) and (tag in on_bar or len(on_bar) < MAX_REMEMBERED_TAGS):
-            on_bar[tag] = (step, value)
-        is_per_epoch = tag.startswith(("val", "eval", "test")) or tag.endswith("epoch")
-        return value != last_value or (step != last_step and not is_per_epoch)
+        context = self.context
+        if not lines.have("layout.is_summary"):
+            context.has_loss |= lines.have("layout.loss")
+            context.has_rate |= any(points.rates)
+            return points
+        points = points._replace(losses=points.losses.copy())
+        for row, is_summary in enumerate(lines.each("layout.is_summary")):
+            if is_summary and context.has_loss:
+                points.losses[row] = None
+            if is_summary and context.has_rate:
+                drop_rate(points, row)
+            context.has_loss |= points.losses[row] is not None
+            context.has_rate |= points.rates[row] is not None
+        return points
 
 
-def _is_complete(done: str, total: str) -> bool:
-    """Some tools count batches from zero."""
-    return read_number(done) + 1 >= read_number(total)
+def _with_their_bars(batches: Iterable[FormedLines]) -> Iterator[FormedLines]:
+    """Move a batch's last line to the next batch, if that may begin with the line's bar."""
+    last = None
+    for lines in batches:
+        if last:
+            lines = FormedLines(
+                last.texts + lines.texts, last.forms + lines.forms, last.times + lines.times
+            )
+            last = None
+        if lines.forms and lines.forms[-1].may_precede_bar:
+            last = FormedLines(lines.texts[-1:], lines.forms[-1:], lines.times[-1:])
+            lines = FormedLines(lines.texts[:-1], lines.forms[:-1], lines.times[:-1])
+        if lines.forms:
+            yield lines
+    if last:
+        yield last
+
+
+def _stretches(lines: FormedLines, points: PointColumns) -> list[int]:
+    """Return the bounds of the stretches in which one counter only goes on, or none is printed."""
+    if lines.have("layout.is_whole_epoch"):
+        return list(range(points.size + 1))
+    steps = points.steps if lines.all_have("layout.step") else [s or 0 for s in points.steps]
+    bounds = {0, points.size, *rows_falling(steps)}
+    for column in (lines.each("kind"), points.totals):
+        if not is_uniform(column):
+            bounds.update(rows_where(ne, column))
+    return sorted(bounds)
+
+
+def _give_losses_their_steps(
+    lines: FormedLines, points: PointColumns, steps: list[int | None]
+) -> None:
+    for row, layout in enumerate(lines.each("layout")):
+        if layout.loss and not layout.step and not layout.is_summary:
+            points.steps[row] = steps[row]
