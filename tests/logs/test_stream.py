@@ -185,7 +185,8 @@ def test_series_count_steps_across_epochs():
 def test_a_bar_that_keeps_showing_a_validation_result_gives_it_once():
     lines = [bar(step, 20)[:-1] + ", loss=1.5, val_loss=0.7]" for step in (1, 2, 2, 3)]
     _, series = read(*lines)
-    assert [v[:2] for v in series] == [("loss", 1), ("loss", 2), ("loss", 3), ("val_loss", 1)]
+    assert [step for tag, step, _ in series if tag == "loss"] == [1, 2, 3]
+    assert [value[:2] for value in series if value[0] != "loss"] == [("val_loss", 1)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Values as JSON. Scripts rely on these names: add keys freely, and never rename or remove one."""
 
 import json
-import math
 import time
 from collections.abc import Iterable
 from itertools import islice
@@ -10,7 +9,7 @@ from typing import Any
 from gpudeck.model.finding import Finding, errors_in
 from gpudeck.model.health import TrackedFinding
 from gpudeck.model.host import Host
-from gpudeck.model.log_line import LogLine, Point
+from gpudeck.model.log_line import LogLine
 from gpudeck.model.plan import Plan
 from gpudeck.model.run import Run
 from gpudeck.model.sample import Gpu
@@ -160,14 +159,3 @@ def of_run(run: Run) -> Document:
 def of_line(line: LogLine) -> Document:
     keys = ("time", "host", "process", "rank", "text")
     return {**{key: getattr(line, key) for key in keys}, "redrawn": bool(line.redrawn)}
-
-
-def of_point(point: Point) -> Document:
-    loss = point.loss if point.loss is not None and math.isfinite(point.loss) else None
-    return {
-        "time": point.time,
-        "step": point.step,
-        "rate": point.rate,
-        "unit": point.unit,
-        "loss": loss,
-    }

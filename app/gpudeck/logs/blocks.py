@@ -5,7 +5,7 @@ from io import BufferedReader
 
 from gpudeck.rules.text_encoding import utf8_chunks
 
-BLOCK_BYTES = 1 << 17
+BLOCK_BYTES = 1 << 18
 LONGEST_BLOCK = 1 << 20
 
 
