@@ -2,17 +2,17 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib
 import importlib.util
 import json
 import os
-import subprocess
 import sys
 import zlib
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, Dict, Optional
+from typing import Any, Dict, List, Optional
 
 M_ARENA_MAX = -8
 ROLES = {
@@ -28,13 +28,21 @@ class CodeBundle:
 
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
-        self._contents = json.loads(zlib.decompress(packed).decode())
-        self.sources: Dict[str, str] = self._contents["sources"]
+        contents = _unpack(packed)
+        self._names = set(contents["sources"])
+        self._machine = contents["machine"]
+        self._python_arguments = contents["python_arguments"]
+
+    @property
+    def sources(self) -> Dict[str, str]:
+        """The text of each module. It stays decompressed only until `release_memory`."""
+        sources: Dict[str, str] = _unpack(self._packed)["sources"]
+        return sources
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Optional[ModuleSpec]:
-        if name not in self.sources:
+        if name not in self._names:
             return None
-        is_package = any(other.startswith(name + ".") for other in self.sources)
+        is_package = any(other.startswith(name + ".") for other in self._names)
         loader: Any = self
         return importlib.util.spec_from_loader(name, loader, is_package=is_package)
 
@@ -52,21 +60,12 @@ class CodeBundle:
 
     def machine(self) -> Any:
         """Build the `Machine` that the desktop chose for this node."""
-        module, factory, arguments = self._contents["machine"]
+        module, factory, arguments = self._machine
         return getattr(importlib.import_module(module), factory)(**arguments)
 
-    def spawn(self, role: str) -> "subprocess.Popen[bytes]":
-        """Start a fresh interpreter in `role`, loaded the way this one was."""
-        child = subprocess.Popen(
-            [sys.executable, *self._contents["python_arguments"], role],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        assert child.stdin is not None
-        child.stdin.write(self.as_input())
-        child.stdin.flush()
-        return child
+    def command(self, role: str) -> List[str]:
+        """Return the command for a fresh interpreter in `role`. It must be given `as_input`."""
+        return [sys.executable, *self._python_arguments, role]
 
     def as_input(self) -> bytes:
         """Return what a fresh interpreter must read to load this code."""
@@ -74,8 +73,14 @@ class CodeBundle:
         return b"".join(b"%d\n%s" % (len(part), part) for part in parts)
 
 
+@functools.lru_cache(maxsize=1)
+def _unpack(packed: bytes) -> Any:
+    return json.loads(zlib.decompress(packed).decode())
+
+
 def release_memory() -> None:
-    """Return the memory that compiling used to the system. musl has no malloc_trim."""
+    """Return the memory that loading code used to the system. musl has no malloc_trim."""
+    _unpack.cache_clear()
     gc.collect()
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
@@ -85,6 +90,7 @@ def main() -> None:
     with contextlib.suppress(AttributeError):  # Otherwise glibc gives each thread its own heap.
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     stdin = sys.stdin.buffer
+    sys.modules["gpudeck.node.loader"] = sys.modules[__name__]  # So that it is not loaded twice.
     bundle = CodeBundle(stdin.read(int(stdin.readline())))
     sys.meta_path.insert(0, bundle)
     os.chdir("/")  # Hold no mount busy, and depend on none.

@@ -4,23 +4,26 @@ import glob
 import os
 import pwd
 import re
-import shutil
 import socket
 import time
-from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import TYPE_CHECKING, Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from .common.processes import ProcessId, identify, read_proc
 from .common.wire import Json
-from .inspector.in_job_call import InJobCall
 from .system.children import Children
 from .system.interfaces import list_interfaces
 
+if TYPE_CHECKING:
+    from .inspector.in_job_call import InJobCall
+
 READ_LIMIT = 4 << 20
+HEAD_BYTES = 256
 PIECE = 64 << 10
 TAIL_BYTES = 2 << 20
 PROGRAM_LIMIT_S = 15.0
 MAX_LINKS = 40
 COMMAND_LIMIT = 500  # A command travels in every sample.
+MEMORY = re.compile(r"MemTotal: +(\d+).*?MemAvailable: +(\d+)", re.DOTALL)
 CLOCK_BOOTTIME = 7  # Python 3.6 has no name for it.
 
 
@@ -60,12 +63,12 @@ class Machine:
         except OSError:
             return ""
 
-    def poll(self, path: str) -> str:
+    def poll(self, path: str, limit: int = READ_LIMIT) -> str:
         """Like `read`, but keep the file open. For kernel files that one thread reads often."""
         try:
             if path not in self._polled:
                 self._polled[path] = os.open(self._locate(path), os.O_RDONLY)
-            return _read_from_start(self._polled[path], READ_LIMIT)
+            return _read_from_start(self._polled[path], limit)
         except OSError:
             return ""
 
@@ -221,13 +224,14 @@ class Machine:
 
         return pynvml
 
-    def start_cuda(self, call: InJobCall) -> Json:
+    def start_cuda(self, call: "InJobCall") -> Json:
         return call.run(self.children)
 
     def _find(self, program: str) -> Optional[str]:
         folders = [*self.program_path().split(":"), "/usr/sbin", "/sbin"]
         usable = [each for each in folders if os.path.isabs(each) and not self._is_avoided(each)]
-        return shutil.which(program, path=":".join(usable))
+        paths = (os.path.join(folder, program) for folder in usable)
+        return next((p for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), None)
 
     def _locate(self, path: str) -> str:
         if self._is_avoided(path):
@@ -257,9 +261,7 @@ class Machine:
 
 
 def read_memory(machine: Machine) -> Json:
-    match = re.search(
-        r"MemTotal: +(\d+).*?MemAvailable: +(\d+)", machine.poll("/proc/meminfo"), re.DOTALL
-    )
+    match = MEMORY.search(machine.poll("/proc/meminfo", HEAD_BYTES))
     if match is None:
         return {}
     total, available = map(int, match.groups())
@@ -270,7 +272,7 @@ def _read_from_start(file: int, limit: int) -> str:
     """Read a file in small pieces: under /proc/sys, one large read fails for lack of memory."""
     data = bytearray()
     while len(data) < limit:
-        piece = os.pread(file, PIECE, len(data))
+        piece = os.pread(file, min(PIECE, limit), len(data))
         if not piece:
             break
         data += piece

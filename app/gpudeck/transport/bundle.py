@@ -2,12 +2,15 @@
 
 import importlib.util
 import json
+import re
 import shlex
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+
+from gpudeck.transport.trimming import trim_module
 
 SHELL_STARTED = b"gpudeck-shell"
 READY = b"gpudeck-ready"
@@ -65,10 +68,16 @@ def package_sources(package: str) -> dict[str, str]:
 
 
 def pynvml_source() -> dict[str, str]:
+    """Return the part of pynvml that the GPU reader names. That is a tenth of it."""
     spec = importlib.util.find_spec("pynvml")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("nvidia-ml-py is not installed")
-    return {"pynvml": Path(spec.origin).read_text("utf-8")}
+    source = Path(spec.origin).read_text("utf-8")
+    reader = "".join(package_sources("gpudeck.node.gpu_reader").values())
+    used = re.findall(r"\b(?:_?nvml[A-Z]|NVML)\w*", reader)
+    # pynvml makes its exceptions from these, without naming them.
+    errors = re.findall(r"\nNVML_ERROR_\w+", source)
+    return {"pynvml": trim_module(source, [*used, *map(str.strip, errors)])}
 
 
 def pack(machine: MachineFactory, extra_sources: Mapping[str, str]) -> bytes:

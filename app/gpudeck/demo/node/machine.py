@@ -34,8 +34,8 @@ class SimulatedMachine(Machine):
             return f"MemTotal: {total} kB\nMemAvailable: {free:.0f} kB\n"
         return Machine().read(path) if path.startswith("/proc/net/") else super().read(path, limit)
 
-    def poll(self, path: str) -> str:
-        return self.read(path)
+    def poll(self, path: str, limit: int = READ_LIMIT) -> str:
+        return self.read(path, limit)
 
     def disk_bytes(self, mount: str) -> Tuple[int, int]:
         total_gib, free_gib = (930, 610) if mount == "/" else (7400, self._host["data_free_gib"])

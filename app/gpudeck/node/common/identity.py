@@ -1,10 +1,12 @@
 """Identifies this machine, so that a run's state is only judged on the host that started it."""
 
-import hashlib
+import contextlib
+import functools
+import importlib
 import os
 import socket
 import time
-from typing import Optional
+from typing import Any, Optional
 
 SEPARATOR = " "
 CLOCK_BOOTTIME = 7
@@ -44,7 +46,16 @@ def _boot_hash() -> str:
 
 def _digest(*parts: str) -> str:
     """Hash the parts with the user id, because a raw machine-id must not leave its machine."""
-    return hashlib.sha256(os.fsencode("\0".join((*parts, str(os.getuid()))))).hexdigest()[:20]
+    return str(_sha256()(os.fsencode("\0".join((*parts, str(os.getuid()))))).hexdigest()[:20])
+
+
+@functools.lru_cache(maxsize=1)
+def _sha256() -> Any:
+    """Prefer Python's own code, as `random` does: hashlib loads OpenSSL, which takes megabytes."""
+    for module in ("_sha2", "_sha256"):
+        with contextlib.suppress(ImportError):
+            return importlib.import_module(module).sha256
+    return importlib.import_module("hashlib").sha256
 
 
 def _read(path: str) -> str:

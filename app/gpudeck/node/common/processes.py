@@ -142,7 +142,7 @@ def _stat(pid: int) -> Optional[Tuple[ProcessId, int]]:
 
 def read_proc(pid: int, name: str) -> bytes:
     try:
-        with open(f"/proc/{pid}/{name}", "rb") as file:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
             return file.read()
     except OSError:
         return b""

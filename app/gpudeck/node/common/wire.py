@@ -52,9 +52,7 @@ class FrameWriter:
         self._lock = threading.Lock()
 
     def send(self, message: Json) -> None:
-        self.send_encoded(encode(message))
-
-    def send_encoded(self, line: bytes) -> None:
+        line = encode(message)
         with self._lock:
             self._stream.write(MARKER + line)
             self._stream.flush()

@@ -9,11 +9,12 @@ import threading
 import time
 from typing import Any, Dict, List, Optional, Set
 
-from ..common.wire import FrameWriter, Json
+from ..common.wire import Json
 from ..loader import CodeBundle, release_memory
 from ..machine import Machine
 from ..system.cuda import format_cuda, kernel_gpus
 from ..system.kernel_log import Xids
+from .answers import AnswerPacker
 from .container_finder import ContainerFinder
 from .nvml_calls import Calls
 from .nvml_gpu import GpuReader
@@ -25,6 +26,7 @@ INIT_ERRORS = {9: "driver-not-loaded", 12: "no-library", 18: "version-mismatch"}
 XID_EVENTS = 0x8
 MAX_EVENTS_A_READING = 64
 READ_WAIT_S = 0.4
+CHECK_INTERVAL_S = 0.02  # How often a reading that is late is checked for a blocked GPU.
 WAKING_S = 3.0  # Without persistence mode, each GPU takes seconds to give its first answer.
 
 
@@ -48,7 +50,7 @@ class NvmlReader:
         self._unasked: Optional[Set[int]] = None  # Set while a reading is under way.
         self._lock = threading.Lock()
         self._generation = 0
-        self._is_reading_gpu = False
+        self._give_up_at: Optional[float] = None  # Set while a GPU is being read.
         self._events: Any = None
         self._listened_to: Set[int] = set()
         self._xids = Xids()
@@ -83,39 +85,42 @@ class NvmlReader:
     def give_up_waiting(self) -> bool:
         """Abandon the reading thread if a GPU blocks it, and say so. Call from another thread."""
         with self._lock:
-            was_reading_gpu = self._is_reading_gpu
-            self._is_reading_gpu = False
-            if was_reading_gpu:
-                self._generation += 1
-            return was_reading_gpu
+            if self._give_up_at is None or time.monotonic() < self._give_up_at:
+                return False
+            self._give_up_at = None
+            self._generation += 1
+            return True
 
     def _read_gpus(self) -> List[Json]:
         """Ask each GPU once, also when the reading passes from one thread to the next."""
         indexes = range(len(self._readers))
         if self._unasked is None:
             self._unasked = set(indexes) - set(self._asked_at)
+        signal.setitimer(signal.ITIMER_REAL, READ_WAIT_S, CHECK_INTERVAL_S)
         for index in sorted(self._unasked.intersection(indexes)):
             self._unasked.remove(index)
             self._ask(index)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         self._unasked = None
         return [self._latest(index) for index in indexes]
 
     def _ask(self, index: int) -> None:
         generation = self._generation
-        self._asked_at[index] = time.monotonic()
-        self._is_reading_gpu = True
-        signal.setitimer(signal.ITIMER_REAL, READ_WAIT_S if index in self._last else WAKING_S)
+        now = self._asked_at[index] = time.monotonic()
+        self._give_up_at = now + (READ_WAIT_S if index in self._last else WAKING_S)
         self._last[index] = self._readers[index].read()
         with self._lock:
             del self._asked_at[index]
             if generation != self._generation:
                 raise LeftBehind
-            self._is_reading_gpu = False
+            self._give_up_at = None
 
     def _latest(self, index: int) -> Json:
         """Return a GPU's newest reading. A slow GPU keeps its last one for a few seconds."""
-        now = time.monotonic()
-        waited_s = now - self._asked_at.get(index, now)
+        asked_at = self._asked_at.get(index)
+        if asked_at is None and index in self._last:
+            return self._last[index]
+        waited_s = 0.0 if asked_at is None else time.monotonic() - asked_at
         identity = self._readers[index].identity
         last = self._last.get(index)
         if waited_s >= HUNG_AFTER_S:
@@ -158,13 +163,13 @@ def _address(handle: Any) -> Any:
     return ctypes.cast(handle, ctypes.c_void_p).value
 
 
-def _serve(reader: NvmlReader, writer: FrameWriter, has_request: bool) -> None:
+def _serve(reader: NvmlReader, packer: AnswerPacker, has_request: bool) -> None:
     try:
         while has_request or os.read(sys.stdin.fileno(), 1):
             reading = reader.read()
             has_request = False
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            writer.send(reading)
+            sys.stdout.buffer.write(packer.pack(reading))
+            sys.stdout.buffer.flush()
     except LeftBehind:
         return
     except BaseException:  # noqa: BLE001 - the probe reports it as a crash
@@ -177,11 +182,11 @@ def main(bundle: CodeBundle) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
     reader = NvmlReader(bundle.machine())
-    writer = FrameWriter(sys.stdout.buffer)
+    packer = AnswerPacker()
     release_memory()
     # The first request may already be buffered, along with the code bundle.
     if sys.stdin.buffer.readline():
         while True:
-            threading.Thread(target=_serve, args=(reader, writer, True), daemon=True).start()
+            threading.Thread(target=_serve, args=(reader, packer, True), daemon=True).start()
             while signal.sigwait([signal.SIGALRM]) and not reader.give_up_waiting():
                 pass

@@ -1,6 +1,7 @@
 """Guarded calls to NVML, including the process lists whose layout depends on the driver."""
 
 import ctypes
+import functools
 from typing import Any, Dict, List, Optional, Tuple
 
 # Errors that say something about the whole device or driver, not about one reading.
@@ -19,6 +20,8 @@ class Calls:
     def __init__(self, nvml: Any) -> None:
         self.nvml = nvml
         self._listers: Dict[str, Tuple[Any, int]] = {}
+        self._has_symbols = hasattr(nvml, "_nvmlGetFunctionPointer")
+        self._symbol = functools.lru_cache(maxsize=None)(self._find_symbol)
 
     def get(self, name: str, *arguments: Any) -> Any:
         """Return None for a reading that NVML cannot give. Raise if the device is gone."""
@@ -29,6 +32,21 @@ class Calls:
             if error.value in DEVICE_ERRORS:
                 raise
             return None
+
+    def number(self, name: str, *arguments: Any) -> Optional[int]:
+        """Like `get`, for a function that puts one unsigned number into its last argument.
+
+        It goes straight to the library's function, which saves an exception for each reading that
+        a card does not support.
+        """
+        function = self._symbol(name)
+        if function is None:
+            return None if self._has_symbols else self.get(name, *arguments)
+        answer = ctypes.c_uint64()  # The hosts that NVML runs on are little-endian.
+        status = function(*arguments, ctypes.byref(answer))
+        if status in DEVICE_ERRORS:
+            raise self.nvml.NVMLError(status)
+        return None if status else answer.value
 
     def processes(self, handle: Any, records: Any, kind: str) -> Optional[Processes]:
         """List the processes of one kind: `COMPUTE`, `GRAPHICS` or `MPS_CLIENTS`.
@@ -44,6 +62,8 @@ class Calls:
         count = ctypes.c_uint(MAX_PROCESSES)
         if function(handle, ctypes.byref(count), records):
             return None
+        if not count.value:
+            return []
         pairs = (records[n * words : n * words + 2] for n in range(count.value))
         return [(pid & 0xFFFFFFFF, None if used == NOT_AVAILABLE else used) for pid, used in pairs]
 
@@ -58,7 +78,7 @@ class Calls:
                 return self._symbol(kind + version), words
         return None, 0
 
-    def _symbol(self, name: str) -> Any:
+    def _find_symbol(self, name: str) -> Any:
         return self.get("_nvmlGetFunctionPointer", name)
 
 

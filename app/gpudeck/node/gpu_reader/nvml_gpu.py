@@ -3,7 +3,7 @@
 import re
 import time
 from collections import deque
-from typing import Any, Deque, Dict, List, Optional, Sequence
+from typing import Any, Deque, Dict, List, Optional
 
 from ..common.claims import is_claimed
 from ..common.processes import ProcessId, run_of
@@ -24,8 +24,6 @@ NO_PERMISSION = 4
 COMPUTE_PROHIBITED = 2
 MPS_SERVER = "nvidia-cuda-mps-server"
 SHARES_HOST_MEMORY = re.compile(r"\b(GB10|Thor|Orin|Tegra)\b")
-TEMPERATURE = ("nvmlDeviceGetTemperature", "nvmlDeviceGetTemperatureV")
-THROTTLE = ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
 
 
 class GpuReader:
@@ -41,6 +39,7 @@ class GpuReader:
     ) -> None:
         self._nvml = calls.nvml
         self._get = calls.get
+        self._number = calls.number
         self._calls = calls
         self._machine = machine
         self._containers = containers
@@ -65,7 +64,7 @@ class GpuReader:
                 self._properties = _without_none(self._read_properties(handle))
                 self._owners = {}
                 self._properties_expire = now + NATURE_LIFE_S
-            gpu = _without_none(self._readings(handle))
+            gpu = self._readings(handle)
             is_newly_loaded = (
                 gpu.get("utilization_pct", 0) >= LOADED_PCT and not self._loaded_widths
             )
@@ -101,51 +100,63 @@ class GpuReader:
 
     def _read_condition(self, handle: Any, readings: Json) -> Json:
         nvml = self._nvml
-        get = self._get
-        rows = get("nvmlDeviceGetRemappedRows", handle)
-        width = get("nvmlDeviceGetCurrPcieLinkWidth", handle)
+        number = self._number
+        rows = self._get("nvmlDeviceGetRemappedRows", handle)
+        throttle = number("nvmlDeviceGetCurrentClocksEventReasons", handle)
+        if throttle is None:
+            throttle = number("nvmlDeviceGetCurrentClocksThrottleReasons", handle)
+        width = number("nvmlDeviceGetCurrPcieLinkWidth", handle)
         # Cards before Ampere retire whole pages, and remap no rows.
-        pending = rows[2] if rows else get("nvmlDeviceGetRetiredPagesPendingStatus", handle)
+        pending = rows[2] if rows else number("nvmlDeviceGetRetiredPagesPendingStatus", handle)
         # Utilisation is a recent average, so the link may be idle again: keep several widths.
         if readings.get("utilization_pct", 0) >= LOADED_PCT:
             self._loaded_widths.append(width or 0)
         return {
-            "sm_clock_mhz": get("nvmlDeviceGetClockInfo", handle, nvml.NVML_CLOCK_SM),
-            "memory_clock_mhz": get("nvmlDeviceGetClockInfo", handle, nvml.NVML_CLOCK_MEM),
-            "fan_pct": get("nvmlDeviceGetFanSpeed", handle),
-            "throttle_bits": self._first_supported(THROTTLE, handle),
+            "sm_clock_mhz": number("nvmlDeviceGetClockInfo", handle, nvml.NVML_CLOCK_SM),
+            "memory_clock_mhz": number("nvmlDeviceGetClockInfo", handle, nvml.NVML_CLOCK_MEM),
+            "fan_pct": number("nvmlDeviceGetFanSpeed", handle),
+            "throttle_bits": throttle,
             "pcie_width": width,
             "pcie_loaded_width": max(self._loaded_widths, default=0) or None,
-            "ecc_uncorrected": get(
+            "ecc_uncorrected": number(
                 "nvmlDeviceGetTotalEccErrors", handle, UNCORRECTED, SINCE_DRIVER_LOAD
             ),
             "remapped_rows": rows[0] + rows[1] if rows else None,
             "remap_pending": _flag(pending),
-            "prohibited": get("nvmlDeviceGetComputeMode", handle) == COMPUTE_PROHIBITED or None,
+            "prohibited": number("nvmlDeviceGetComputeMode", handle) == COMPUTE_PROHIBITED or None,
             "remap_failed": bool(rows[3]) if rows else None,
         }
 
     def _readings(self, handle: Any) -> Json:
         rates = self._get("nvmlDeviceGetUtilizationRates", handle)
-        return {
-            "utilization_pct": rates.gpu if rates else None,
-            "temperature_c": self._first_supported(
-                TEMPERATURE, handle, self._nvml.NVML_TEMPERATURE_GPU
-            ),
-            "power_w": _watts(self._get("nvmlDeviceGetPowerUsage", handle)),
-            "graphics": self._list_processes(handle, GRAPHICS) or None,
-            **self._read_usage(handle, self._properties.get("name")),
-        }
+        sensor = self._nvml.NVML_TEMPERATURE_GPU
+        temperature = self._number("nvmlDeviceGetTemperature", handle, sensor)
+        if temperature is None:
+            temperature = self._get("nvmlDeviceGetTemperatureV", handle, sensor)
+        milliwatts = self._number("nvmlDeviceGetPowerUsage", handle)
+        graphics = self._list_processes(handle, GRAPHICS)
+        readings = self._read_usage(handle, self._properties.get("name"))
+        if rates is not None:
+            readings["utilization_pct"] = rates.gpu
+        if temperature is not None:
+            readings["temperature_c"] = temperature
+        if milliwatts is not None:
+            readings["power_w"] = _watts(milliwatts)
+        if graphics:
+            readings["graphics"] = graphics
+        return readings
 
     def _read_usage(self, handle: Any, name: Optional[str]) -> Json:
         """The memory and processes of a GPU, or of a MIG slice."""
         # The first version of this call counts the driver's reserved memory as used.
         memory = self._get("nvmlDeviceGetMemoryInfo", handle, self._nvml.nvmlMemory_v2)
         memory = memory or self._get("nvmlDeviceGetMemoryInfo", handle)
-        usage: Json = {"processes": self._compute_processes(handle)}
+        processes = self._compute_processes(handle)
+        usage: Json = {} if processes is None else {"processes": processes}
         total = memory and memory.total
         if total:
-            usage.update(memory_used_mib=memory.used // MIB, memory_total_mib=total // MIB)
+            usage["memory_used_mib"] = memory.used // MIB
+            usage["memory_total_mib"] = total // MIB
         elif memory or SHARES_HOST_MEMORY.search(name or ""):
             usage.update(read_memory(self._machine), unified_memory=True)
         return usage
@@ -201,17 +212,11 @@ class GpuReader:
                 owner["command_is_cut"] = True
             self._owners[pid] = _without_none(dict(owner, container=container))
         process: Json = dict(self._owners[pid], memory_mib=None if used is None else used // MIB)
+        if "container" in process:  # A copy, so that a name that comes late is seen as a change.
+            process["container"] = dict(process["container"])
         if "started" in process:
             process.update(self._meter.figures(ProcessId(pid, process["started"])))
         return process
-
-    def _first_supported(self, names: Sequence[str], *arguments: Any) -> Any:
-        """Return the first answer from these calls. Which ones exist depends on the driver."""
-        for name in names:
-            answer = self._get(name, *arguments)
-            if answer is not None:
-                return answer
-        return None
 
 
 def _without_none(readings: Json) -> Json:

@@ -1,8 +1,8 @@
 """Reads the facts about a host that rarely change: system, driver, toolkits and network."""
 
 import os
-import platform
 import re
+import sys
 import time
 
 from ..common.claims import claimed_ports
@@ -35,7 +35,7 @@ def read_facts(machine: Machine) -> Json:
         "os": release.group(1) if release else None,
         "kernel": machine.read("/proc/sys/kernel/osrelease").strip() or None,
         "boot_id": machine.read("/proc/sys/kernel/random/boot_id").strip() or None,
-        "python": platform.python_version(),
+        "python": sys.version.split()[0],
         "cores": len(re.findall(r"^cpu\d", machine.read("/proc/stat"), re.MULTILINE)) or None,
         "booted": round(time.time() - float(uptime[0])) if uptime else None,
         **read_driver(machine),

@@ -11,9 +11,11 @@ from ..common.wire import FrameWriter, Json, RequestError, decode, error_reply
 from ..loader import CodeBundle, release_memory
 from ..system.kernel_log import KernelLog
 from ..system.mounts import Mounts
+from ..system.wakeup import Wakeup
 from .facts import DriverWatch, read_facts
 from .nvml_watch import NvmlWatch
 from .requests import Methods, Requests
+from .sample_frames import SampleFrames
 from .sampler import Sampler
 from .vitals import VitalsReader
 
@@ -36,10 +38,10 @@ class Probe:
         self._nvml = NvmlWatch(bundle, machine)
         self._children = machine.children
         self._mounts = Mounts(machine)
-        self._driver_changed = threading.Event()
+        self._driver_changed = Wakeup()
         self._heard_at = time.monotonic()
         self._interval_s = SAMPLE_INTERVAL_S
-        self._sample_due = threading.Event()
+        self._sample_due = Wakeup()
         self._finished = threading.Event()
         own: Methods = {
             "refresh": self._refresh,
@@ -74,11 +76,11 @@ class Probe:
 
     def _stream_samples(self) -> None:
         sampler = Sampler(self._machine)
+        frames = SampleFrames()
         while True:
             began = time.monotonic()
-            self._sample_due.clear()
             reading = self._nvml.read(NVML_WAIT_S)
-            self._writer.send_encoded(sampler.sample(reading))
+            self._writer.send(frames.frame(reading, sampler.sample(reading)))
             if reading.state != "pending":  # Waiting for NVML has taken the time already.
                 self._sample_due.wait(_on_the_beat(began + self._interval_s - time.monotonic()))
 
@@ -93,14 +95,15 @@ class Probe:
 
     def _stream_vitals(self) -> None:
         vitals, sent = VitalsReader(self._machine, self._mounts), None
+        everything = False
         while True:
-            everything = self._driver_changed.is_set()
-            self._driver_changed.clear()
             latest = vitals.read(everything)
             if latest is not None and latest != sent:
                 self._writer.send({"vitals": latest})
                 sent = latest
-            self._driver_changed.wait(GLANCE_INTERVAL_S)
+            # The first wait keeps a talkative kernel from waking us for each line.
+            everything = self._driver_changed.wait(GLANCE_INTERVAL_S)
+            everything = everything or vitals.wait(self._driver_changed)
 
     def _set_interval(self, seconds: float) -> Json:
         self._interval_s = seconds

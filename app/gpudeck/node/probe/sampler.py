@@ -5,8 +5,8 @@ import re
 import time
 from typing import Dict, List, Optional, Tuple
 
-from ..common.wire import Json, encode
-from ..machine import Machine, read_memory
+from ..common.wire import Json
+from ..machine import HEAD_BYTES, Machine, read_memory
 from ..system.cuda import kernel_gpus
 from ..system.mounts import read_disk, unescape
 from .nvml_watch import NvmlReading
@@ -15,6 +15,7 @@ from .nvml_watch import NvmlReading
 LOCAL_FILE_SYSTEMS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "overlay"}
 SYSTEM_MOUNTS = ("/boot", "/etc/", "/run/", "/snap/", "/var/snap/")
 CONTAINERS = re.compile(r"/var/lib/[^/]+/.")  # Not /var/lib/docker itself, which can be a disk.
+MEMORY_STALL = re.compile(r"full avg10=([\d.]+)")
 MOUNT_LIST_LIFE_S = 30.0
 SLOW_INTERVAL_S = 2.5
 
@@ -31,8 +32,8 @@ class Sampler:
         self._mounts_expire = self._slow_due = 0.0
         self._slow: Json = {}
 
-    def sample(self, reading: NvmlReading) -> bytes:
-        """Return one sample's frame. NVML's JSON is most of it, so it is spliced in unparsed."""
+    def sample(self, reading: NvmlReading) -> Json:
+        """Return what a sample has beside the reading's `values`."""
         now = time.monotonic()
         if now >= self._slow_due:
             self._slow_due = now + SLOW_INTERVAL_S
@@ -51,10 +52,11 @@ class Sampler:
         if reading.state != "ok":
             error = None if reading.state in ("pending", "slow") else "no-driver"
             sample["gpus"] = [dict(gpu, error=error) for gpu in kernel_gpus(self._machine)]
-        return b'{"sample":%s,%s}\n' % (reading.json.rstrip()[:-1], encode(sample)[1:-1])
+        return sample
 
     def _cpu_pct(self) -> Optional[float]:
-        ticks = [int(n) for n in self._machine.poll("/proc/stat").partition("\n")[0].split()[1:9]]
+        line = self._machine.poll("/proc/stat", HEAD_BYTES).partition("\n")[0]
+        ticks = list(map(int, line.split()[1:9]))
         if len(ticks) < 5:
             return None
         total = sum(ticks)
@@ -67,7 +69,7 @@ class Sampler:
 
     def _memory_stall(self) -> Optional[float]:
         """The share of the last ten seconds in which every task waited for memory."""
-        match = re.search(r"full avg10=([\d.]+)", self._machine.poll("/proc/pressure/memory"))
+        match = MEMORY_STALL.search(self._machine.poll("/proc/pressure/memory", HEAD_BYTES))
         return float(match.group(1)) if match else None
 
     def _disks(self, now: float) -> List[Json]:

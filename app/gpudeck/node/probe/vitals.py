@@ -16,6 +16,7 @@ from ..system.kernels import Kernels, list_pci_gpus
 from ..system.mounts import HUNG_AFTER_S, Mounts
 from ..system.packages import Upgrades, find_upgrade
 from ..system.software import Software
+from ..system.wakeup import Wakeup
 from .facts import read_driver
 
 INTERVAL_S = 45.0
@@ -75,6 +76,11 @@ class VitalsReader:
                 vitals["failures"][name] = "no answer came in time"
             vitals.update(result or {})
         return vitals
+
+    def wait(self, wakeup: Wakeup) -> bool:
+        """Like `wakeup.wait`, until `read` may have something new."""
+        limit_s = self._due - time.monotonic() if self._is_settled else 0.0
+        return self._kernel_log.wait(wakeup, limit_s)
 
     def _pci(self) -> Json:
         machine = self._machine

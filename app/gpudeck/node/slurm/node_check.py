@@ -11,7 +11,7 @@ import sys
 from typing import Iterable, List, Optional
 
 from ..common import run_folder
-from ..common.wire import Json, decode
+from ..common.wire import Json
 from ..inspector.main import Inspector
 from ..loader import CodeBundle
 from ..probe.facts import read_facts
@@ -124,7 +124,8 @@ class NodeCheck:
             reading = nvml.read(DRIVER_WAIT_S)
             while reading.state in ("pending", "slow"):  # It ends as hung if need be.
                 reading = nvml.read(DRIVER_WAIT_S)
-        sample = self.report["sample"] = decode(Sampler(self._machine).sample(reading))["sample"]
+        sample = {**reading.values, **Sampler(self._machine).sample(reading)}
+        self.report["sample"] = sample
         if reading.state != "ok":
             raise NodeFault("cuda", f"has no working driver ({reading.state})")
         gpus = visible_gpus(sample["gpus"])

@@ -11,7 +11,7 @@ from typing import Any, Dict
 from ..common import run_folder
 from ..common.processes import describe_exit, read_proc
 from ..common.run_logs import RunLogs
-from ..common.wire import Json, decode
+from ..common.wire import Json
 from ..loader import CodeBundle, release_memory
 from ..probe.nvml_watch import NvmlWatch
 from ..supervisor.job_processes import JobProcesses
@@ -96,7 +96,7 @@ class Task:
         logs = RunLogs(folder, 1, MAX_UTILIZATION_BYTES)
         with contextlib.closing(NvmlWatch(self._bundle, self._bundle.machine())) as nvml:
             while not self._has_ended.is_set():
-                gpus = visible_gpus(decode(nvml.read(0.9).json).get("gpus", ()))
+                gpus = visible_gpus(nvml.read(0.9).values.get("gpus", ()))
                 readings = [
                     g["utilization_pct"] for g in gpus if g.get("utilization_pct") is not None
                 ]

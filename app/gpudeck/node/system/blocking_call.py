@@ -1,8 +1,8 @@
 """Work that may block for ever, such as a call to a dead GPU or to a hung mount."""
 
+import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Callable, Iterable, Optional
+from typing import Callable, Iterable, Optional, Union
 
 from ..common.wire import Json
 
@@ -12,30 +12,41 @@ class BlockingCall:
 
     def __init__(self, work: Callable[[], Json]) -> None:
         self._work = work
-        self._thread = ThreadPoolExecutor(1)
         self._began = 0.0
-        self._finished: Optional[Future[Json]] = None
-        self.attempt: Optional[Future[Json]] = None
+        self._outcome: Union[Json, Exception, None] = None
+        self._idle = threading.Event()
+        self._idle.set()
 
     @property
     def waited_s(self) -> float:
         """How long the attempt has been under way, or 0 if none is."""
-        return time.monotonic() - self._began if self.attempt and not self.attempt.done() else 0.0
+        return 0.0 if self._idle.is_set() else time.monotonic() - self._began
 
     def start(self) -> None:
-        if not self.waited_s:
-            self._finished = self.attempt
+        if self._idle.is_set():
             self._began = time.monotonic()
-            self.attempt = self._thread.submit(self._work)
+            self._idle.clear()
+            threading.Thread(target=self._attempt, daemon=True).start()
+
+    def wait(self, limit_s: float) -> None:
+        """Wait until the attempt has finished, or has run for `limit_s`."""
+        self._idle.wait(max(0.0, limit_s - self.waited_s))
 
     def result(self) -> Optional[Json]:
         """Return the last finished attempt's result, or raise its error. None if there is none."""
-        latest = self._finished if self.waited_s else self.attempt
-        return latest.result() if latest else None
+        outcome = self._outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _attempt(self) -> None:
+        try:
+            self._outcome = self._work()
+        except Exception as error:  # noqa: BLE001 - raised by `result`
+            self._outcome = error
+        self._idle.set()
 
 
-def wait_for(calls: Iterable[BlockingCall], limit_s: float) -> int:
-    """Wait until each call has finished or has run for `limit_s`. Return how many still run."""
-    left_s = {each.attempt: limit_s - each.waited_s for each in calls if each.attempt}
-    timeout_s = max([0.0, *(s for attempt, s in left_s.items() if not attempt.done())])
-    return len(wait(left_s, timeout_s).not_done)
+def wait_for(calls: Iterable[BlockingCall], limit_s: float) -> None:
+    for call in calls:
+        call.wait(limit_s)

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import platform
 import re
 from typing import Dict, FrozenSet, List, Optional, Set, Tuple
 
@@ -23,7 +22,7 @@ def _read_cpu(machine: Machine, usable: FrozenSet[int]) -> Json:
     return {
         "numa_nodes": numa_nodes(machine),
         "cpu_flags": sorted(FLAGS.intersection(flags.group(1).split())) if flags else [],
-        "architecture": platform.machine(),
+        "architecture": os.uname().machine,
         "glibc": _glibc(),
     }
 

@@ -9,6 +9,7 @@ from typing import Deque, Dict, Iterator, List, Optional, Tuple
 from ..common.wire import Json
 from ..machine import Machine
 from .cuda import short_bus
+from .wakeup import Wakeup
 
 MAX_XIDS = 100
 MAX_KILLS = 10
@@ -93,6 +94,12 @@ class KernelLog:
         for when, text in records:
             self._parse_line(when, text)
         return bool(records)
+
+    def wait(self, wakeup: Wakeup, limit_s: float) -> bool:
+        """Like `wakeup.wait`, but also return when the log may have something new."""
+        if self._device is None:
+            return wakeup.wait(min(limit_s, self._journal_due - time.monotonic()))
+        return wakeup.wait(limit_s, self._device)
 
     def close(self) -> None:
         if self._device is not None:

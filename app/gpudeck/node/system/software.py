@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, Iterator, List, Optional, Sequence, Tuple
 
 from ..common.wire import Json
 from ..machine import Machine
@@ -10,6 +10,7 @@ from .cuda import LIBRARY_FOLDERS, TOOLKIT_FOLDERS, is_32_bit
 from .memo import FileMemo
 
 LIBRARY_PLACES = (*LIBRARY_FOLDERS, "/usr/local/lib", "/usr/local/cuda/lib64", "/opt/cuda/lib64")
+LIBRARIES = ("libcudnn", "libnccl")
 FRAMEWORKS = {
     "torch": "(?:py)?torch",
     "tensorflow": "tensorflow(?:_[cg]pu)?|tf_nightly",
@@ -58,12 +59,20 @@ class Software:
 
     def _library(self, name: str, loader_path: str) -> Optional[str]:
         for folder in (*filter(os.path.isabs, loader_path.split(":")), *LIBRARY_PLACES):
-            paths = self._machine.glob(f"{folder}/{name}.so.*")
+            paths = [path for path in self._list_libraries(folder) if f"/{name}.so." in path]
             usable = "\n".join(path for path in paths if not is_32_bit(self._machine, path))
             found = re.findall(r"\.so\.(\d+\.\d[\d.]*)$", usable, re.MULTILINE)
             if found:
                 return str(max(found, key=lambda text: [int(n) for n in re.findall(r"\d+", text)]))
         return None
+
+    def _list_libraries(self, pattern: str) -> Iterator[str]:
+        """A system's folders of libraries are large, so each is listed only when it has changed."""
+        for folder in self._machine.glob(pattern):
+            yield from self._memo.get(folder, self._find_libraries) or ()
+
+    def _find_libraries(self, folder: str) -> List[str]:
+        return [path for name in LIBRARIES for path in self._machine.glob(f"{folder}/{name}.so.*")]
 
 
 def describe_packages(answer: str) -> Json:
