@@ -120,6 +120,8 @@ def _hurt_by_reboot(node: Node) -> dict[str, object]:
 
 def _check_nvml(node: Node) -> list[Finding]:
     state = node.sample.nvml
+    if state is NvmlState.OK:
+        return []
     name = node.name
     finding = partial(
         _about_driver(node),

@@ -29,12 +29,13 @@ def check_gpus_sound(node: Node, history: HealthHistory) -> list[Finding]:
     """
     if node.sample.nvml is NvmlState.VERSION_MISMATCH:  # The kernel log can still be read.
         return list(filter(None, (_check_xids(node, gpu) for gpu in node.sample.gpus)))
+    has_xids = bool(node.sample.xids or node.vitals.xids)
     return [
         finding
         for gpu in node.sample.gpus
         if not gpu.error
         for finding in (
-            _check_memory(node, gpu) or _check_xids(node, gpu),
+            _check_memory(node, gpu) or (has_xids and _check_xids(node, gpu)),
             _check_throttling(node, gpu),
             check_link(node, gpu, history),
         )
@@ -98,7 +99,7 @@ def check_gpu_count(node: Node, history: HealthHistory) -> list[Finding]:
 def check_gpu_modes(node: Node) -> list[Finding]:
     """Note the modes in which a healthy GPU runs no job. Someone may have chosen them."""
     findings = []
-    for gpu in node.sample.gpus:
+    for gpu in (each for each in node.sample.gpus if each.mig or each.prohibited):
         note = partial(
             _about(node, gpu, Cause.GPU_ASSIGNMENT),
             severity=Severity.INFO,
@@ -137,6 +138,8 @@ def _check_memory(node: Node, gpu: Gpu) -> Finding | None:
 
     Corrected errors, and rows that have been replaced, are the card working as designed.
     """
+    if not (gpu.remap_failed or gpu.ecc_uncorrected or gpu.remap_pending):
+        return None
     name = f"GPU {gpu.index}"
     severity = Severity.ERROR
     fix = RESET.format(gpu.index)
@@ -149,13 +152,11 @@ def _check_memory(node: Node, gpu: Gpu) -> Finding | None:
         code = "ecc-uncorrected"
         title = f"{name} has memory errors"
         what = f"has had {counted(gpu.ecc_uncorrected, 'memory error')} that ECC could not correct"
-    elif gpu.remap_pending:
+    else:
         code = "row-remap-pending"
         title = f"{name} needs a reset"
         severity = Severity.WARNING
         what = "has faulty memory that it will take out of use at its next reset"
-    else:
-        return None
     return _about(node, gpu)(
         code=code,
         severity=severity,

@@ -49,7 +49,8 @@ def check_held_idle(
 
     There is one finding for each set of owners, whose forgotten job may hold several GPUs.
     """
-    holds = holds_on(node, history, settings)
+    if not history.holds or not (holds := holds_on(node, history, settings)):
+        return []
     now = node.sample.time + node.clock_offset_s
     by_owner: dict[str, list[Gpu]] = {}
     for gpu in node.sample.gpus:

@@ -137,9 +137,10 @@ def check_hostname(node: Node, severity: Severity) -> list[Finding]:
         "an interface."
     )
     facts = node.facts
-    outward = {link.address.ip for link in networks.outward_links(facts)}
     address = next(iter(facts.hostname_addresses), None)
-    if address is None or not address.is_loopback or address in outward:
+    if address is None or not address.is_loopback:
+        return []
+    if any(link.address.ip == address for link in networks.outward_links(facts)):
         return []
     link = networks.routed_link(facts)
     return [

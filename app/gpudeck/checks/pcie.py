@@ -10,6 +10,7 @@ from gpudeck.model.status import Node
 from gpudeck.model.vitals import PciGpu
 
 LOADED_PCT = 50
+MAX_LANES = 16
 
 
 def check_link(node: Node, gpu: Gpu, history: HealthHistory) -> Finding | None:
@@ -21,16 +22,18 @@ def check_link(node: Node, gpu: Gpu, history: HealthHistory) -> Finding | None:
     Many slots and servers give a card fewer lanes than it has. That is a fault only if the card has
     had more there, or its slot says that it has more.
     """
+    width = gpu.link_width
+    if not width or width >= MAX_LANES:
+        return None
     card = next((each for each in node.vitals.pci_gpus if each.bus == gpu.bus), PciGpu(bus=""))
     card_lanes = min(filter(None, (gpu.pcie_max_width, card.card_width)), default=0)
     # A GPU on the processor's own chip, such as the GB10, reports a link that it does not use.
     slot_lanes = 0 if gpu.unified_memory else min(card_lanes, card.slot_width or 0)
     seen_lanes = history.link_widths.get(node.name, {}).get(gpu.link_key, 0)
-    width = gpu.link_width
     is_fault = width < max(slot_lanes, seen_lanes)
     subject = f"{'link' if is_fault else 'lanes'} of {gpu_subject(node, gpu)}"
     counts = (gpu.utilization_pct or 0) >= LOADED_PCT or subject in history.first_seen
-    if not (width and counts and (is_fault or width < card_lanes)):
+    if not (counts and (is_fault or width < card_lanes)):
         return None
     finding = partial(
         Finding,

@@ -1,7 +1,7 @@
 """The two kinds of validated value: what a node reports, and what a person writes."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
@@ -11,6 +11,7 @@ LONGEST_TEXT = 2000
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-_])")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _NAME = re.compile(r"\w[\w.@+:-]*")
+_set = object.__setattr__
 
 
 def plain_text(text: str) -> str:
@@ -64,6 +65,20 @@ class Reported(BaseModel):
     """The base of values that a node sends, which are not trusted. A missing reading is None."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    def with_changes(self, changes: dict[str, object]) -> Self:
+        """Like `model_copy(update=changes)`, in a third of the time: each GPU needs it each second."""
+        given = self.__pydantic_fields_set__
+        copy = object.__new__(type(self))
+        _set(copy, "__dict__", self.__dict__ | changes)
+        _set(
+            copy,
+            "__pydantic_fields_set__",
+            given if given.issuperset(changes) else {*given, *changes},
+        )
+        _set(copy, "__pydantic_extra__", None)
+        _set(copy, "__pydantic_private__", None)
+        return copy
 
 
 class Written(BaseModel):

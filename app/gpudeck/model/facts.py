@@ -87,5 +87,10 @@ class NodeFacts(Reported):
         """The host's network facts as one string, which is quick to compare."""
         return self.model_dump_json(include={"interfaces", "hostname_addresses", "network_id"})
 
+    @cached_property
+    def outward_names(self) -> frozenset[str]:
+        """The names of the interfaces whose traffic leaves the host."""
+        return frozenset(each.name for each in self.interfaces if not each.is_local)
+
     def interface(self, name: str) -> Interface | None:
         return next((each for each in self.interfaces if each.name == name), None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpudeck.model.sample import Gpu, GpuProcess, GpuUse, MigSlice, NvmlState, Xid
@@ -84,6 +85,8 @@ _SLICE_UUID = re.compile(r"MIG-[\w/-]+")
 
 def judge_gpus(node: Node) -> tuple[Availability, ...]:
     """Judge each of a host's GPUs, in their order."""
+    if _leaves_it_to_the_gpus(node):
+        return tuple([judge_gpu(gpu, node.desktop_programs) for gpu in node.sample.gpus])
     return tuple(judge_on_node(node, gpu) for gpu in node.sample.gpus)
 
 
@@ -174,6 +177,13 @@ def needs_reset(node: Node, xid: Xid) -> bool:
     return meaning_of(xid).blame is Blame.HARDWARE and node.sample.time - xid.time < DAY_S
 
 
+def _leaves_it_to_the_gpus(node: Node) -> bool:
+    """Whether `judge_on_node` would add nothing to the GPUs' own readings, as on most hosts."""
+    is_kept = node.host.drained or node.host.reservations
+    has_xids = node.sample.xids or node.vitals.xids
+    return node.sample.nvml is NvmlState.OK and not (is_kept or has_xids or driver_differs(node))
+
+
 def _faulty(why: str) -> Availability:
     return Availability(GpuUse.FAULTY, f"faulty: {why}", "faulty")
 
@@ -188,13 +198,15 @@ def _own_fault(gpu: Gpu) -> str | None:
 
 def _taken(device: Gpu | MigSlice, desktop_programs: tuple[str, ...]) -> Availability | None:
     if found := workloads(device, desktop_programs):
-        owners = _owners(found)
-        return Availability(GpuUse.BUSY, IN_USE + listed(owners), ", ".join(owners), found)
+        reason, label = _in_use_by(tuple([process.label for process in found]))
+        return Availability(GpuUse.BUSY, reason, label, found)
     return CLAIMED if device.claimed else None
 
 
-def _owners(processes: Iterable[GpuProcess]) -> list[str]:
-    return list(dict.fromkeys(process.label for process in processes))
+@lru_cache(maxsize=1024)
+def _in_use_by(labels: tuple[str, ...]) -> tuple[str, str]:
+    owners = dict.fromkeys(labels)
+    return IN_USE + listed(owners), ", ".join(owners)
 
 
 def _judge_mig(gpu: Gpu, desktop_programs: tuple[str, ...]) -> Availability:

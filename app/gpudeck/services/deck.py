@@ -144,8 +144,8 @@ class Deck:
 
     def warm_up(self) -> None:
         """From any thread: do what `keep_current` would otherwise have to wait for."""
-        importlib.import_module("gpudeck.services.runs.jobs")
         self._watch_inventory()
+        importlib.import_module("gpudeck.services.runs.jobs")
 
     def keep_current(self) -> None:
         """Watch and record every host, file and run, and start waiting runs, as a window does."""

@@ -5,6 +5,7 @@ A reading that is not named is unchanged. `gpus` maps a GPU's place in the list 
 
 from typing import TYPE_CHECKING, Any
 
+from pydantic import NonNegativeInt
 from typing_extensions import TypedDict
 
 from gpudeck.model.base import Reported
@@ -21,15 +22,15 @@ def _any_fields_of(model: type[Reported], **replaced: object) -> Any:
 if TYPE_CHECKING:
     SampleChanges = dict[str, Any]
 else:
-    SampleChanges = _any_fields_of(Sample, gpus=dict[int, _any_fields_of(Gpu)])
+    SampleChanges = _any_fields_of(Sample, gpus=dict[NonNegativeInt, _any_fields_of(Gpu)])
 
 
 def apply_changes(last: Sample | None, changes: SampleChanges) -> Sample:
     """Return the next sample. Whatever has not changed is the same object as in the last one."""
     by_place = changes.get("gpus", {})
-    if last is None or not all(0 <= place < len(last.gpus) for place in by_place):
+    if last is None or max(by_place, default=-1) >= len(last.gpus):
         raise ConnectError("It sent something unreadable (changes to readings that it never sent).")
     gpus = list(last.gpus)
     for place, readings in by_place.items():
-        gpus[place] = gpus[place].model_copy(update=readings)
-    return last.model_copy(update=changes | {"gpus": tuple(gpus)})
+        gpus[place] = gpus[place].with_changes(readings)
+    return last.with_changes(changes | {"gpus": tuple(gpus)})

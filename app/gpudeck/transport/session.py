@@ -71,7 +71,7 @@ class _Reply(Reported):
 
 
 class Frame(Reported):
-    """One message from a probe. A session hands on `changes` as a whole `sample`."""
+    """One message from a probe. To `changes`, a session adds the whole `sample` that they give."""
 
     sample: Sample | None = None
     changes: SampleChanges | None = None
@@ -197,7 +197,7 @@ class Session:
 
     def _with_whole_sample(self, frame: Frame) -> Frame:
         if frame.changes:
-            frame = Frame(sample=apply_changes(self._last_sample, frame.changes))
+            frame = frame.with_changes({"sample": apply_changes(self._last_sample, frame.changes)})
         self._last_sample = frame.sample or self._last_sample
         return frame
 

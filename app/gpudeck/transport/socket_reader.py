@@ -7,12 +7,16 @@ and hundreds that wake together keep the window from the interpreter.
 import selectors
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
 # Only these let one thread add a socket while another is waiting. Windows has neither.
 IS_SUPPORTED = hasattr(selectors, "EpollSelector") or hasattr(selectors, "KqueueSelector")
+# With many sockets, a rest after each round lets packets gather, which saves waking for each.
+MANY = 20
+GATHER_S = 0.005
 
 
 @dataclass(eq=False)
@@ -75,6 +79,8 @@ class SocketReader:
                 if key.data is None:
                     return self._end()
                 self._step(key.data)
+            if len(self._readings) > MANY:
+                time.sleep(GATHER_S)
 
     def _step(self, reading: Reading) -> None:
         try:

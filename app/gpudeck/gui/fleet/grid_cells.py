@@ -34,26 +34,42 @@ def cells_in_a_row(hosts: Iterable[HostHealth]) -> int:
     return max(FEWEST_CELLS, min(8, max((len(host.status.gpus) for host in hosts), default=0)))
 
 
+class CellBox:
+    """The place of one GPU's cell. It keeps its rectangles, since making one is a slow Qt call."""
+
+    def __init__(self, x: int, y: int, width: int, height: int) -> None:
+        self.whole = QRect(x, y, width, height)
+        self.outline = QRect(x, y, width - 1, height - 1)
+        self._height = height
+        self._filled: dict[int, QRect] = {}
+
+    def filled_to(self, load_pct: int) -> QRect:
+        empty = self._height * (100 - load_pct) // 100 if load_pct < 100 else 0
+        if empty not in self._filled:
+            self._filled[empty] = self.whole.adjusted(0, empty, 0, 0)
+        return self._filled[empty]
+
+
 @lru_cache(MAX_IN_SIGHT)
-def cell_boxes(room: tuple[int, int, int, int], count: int) -> list[QRect]:
+def cell_boxes(room: tuple[int, int, int, int], count: int) -> list[CellBox]:
     x, y, width, height = room
     pitch = max(GAP + 1, (width + GAP) // count)
-    return [QRect(x + n * pitch, y, pitch - GAP, height) for n in range(count)]
+    return [CellBox(x + n * pitch, y, pitch - GAP, height) for n in range(count)]
 
 
 class Cells:
     """Collects GPU cells and draws them in batches by colour, since each Qt call is slow."""
 
     def __init__(self) -> None:
-        self._boxes: dict[str, list[QRect]] = {use: [] for use in LOOKS}
+        self._boxes: dict[str, list[CellBox]] = {use: [] for use in LOOKS}
         self._loads: list[QRect] = []
 
-    def add(self, box: QRect, use: str, load_pct: int) -> None:
+    def add(self, box: CellBox, use: str, load_pct: int) -> None:
         self._boxes[use].append(box)
-        if use == GpuUse.BUSY and load_pct > 0:
-            self._loads.append(box.adjusted(0, box.height() * max(0, 100 - load_pct) // 100, 0, 0))
+        if load_pct > 0 and use == GpuUse.BUSY:
+            self._loads.append(box.filled_to(load_pct))
 
-    def add_host(self, host: HostHealth, boxes: Iterable[QRect]) -> None:
+    def add_host(self, host: HostHealth, boxes: Iterable[CellBox]) -> None:
         for box, gpu, judged in zip(boxes, host.status.gpus, host.availability, strict=False):
             use = WITHHELD if judged.withheld else judged.use
             self.add(box, HELD if gpu.index in host.holds else use, gpu.utilization_pct or 0)
@@ -65,13 +81,15 @@ class Cells:
             faint = theme.color(tone)
             faint.setAlphaF(0.28)
             if use == GpuUse.FREE:
-                _draw(painter, [box.adjusted(0, 0, -1, -1) for box in boxes], color, filled=False)
+                _draw(painter, [box.outline for box in boxes], color, filled=False)
             else:
-                _draw(painter, boxes, faint, filled=True)
+                _draw(painter, [box.whole for box in boxes], faint, filled=True)
             if sign and boxes:
-                stamp = _stamp(sign, color, boxes[0].size(), painter.device().devicePixelRatio())
+                stamp = _stamp(
+                    sign, color, boxes[0].whole.size(), painter.device().devicePixelRatio()
+                )
                 for box in boxes:
-                    painter.drawPixmap(box.topLeft(), stamp)
+                    painter.drawPixmap(box.whole.topLeft(), stamp)
         _draw(painter, self._loads, theme.color(Tone.ACCENT), filled=True)
 
 
@@ -102,7 +120,7 @@ class GridKey(QWidget):
         with QPainter(self) as painter:
             for use in LOOKS:
                 word = "busy, filled by its load" if use == GpuUse.BUSY else use
-                cells.add(QRect(x, 3, 12, 13), use, 60)
+                cells.add(CellBox(x, 3, 12, 13), use, 60)
                 painting.draw_text(painter, QRect(x + 17, 0, 200, 19), word, Tone.MUTED, font)
                 x += painting.text_width(word, font) + 33
             cells.paint(painter)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QCursor, QPainter, QPaintEvent, QPixmap, QResizeEvent
@@ -13,6 +13,7 @@ from gpudeck.gui.fleet.describe import gpu_models, host_tooltip, owners_line, st
 from gpudeck.gui.fleet.grid_cells import (
     FEWEST_CELLS,
     MAX_IN_SIGHT,
+    CellBox,
     Cells,
     cell_boxes,
     cells_in_a_row,
@@ -43,18 +44,16 @@ class GridView(Picker[HostHealth | Heading]):
     def __init__(self) -> None:
         super().__init__(lambda item: "" if isinstance(item, Heading) else item.status.name)
         self._tile = SMALLEST_TILE
+        self.is_roomy = False
         self._cells = Cells()
         self._sections: Mapping[str, Sequence[HostHealth]] = {}
         self._max_gpus = FEWEST_CELLS
         self._width = 1
+        self._in_sight: dict[int, QRect] | None = None
         self.setAccessibleName("Hosts, as a grid")
         self.setFlow(Picker.Flow.LeftToRight)
         self.setWrapping(True)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-
-    @property
-    def is_roomy(self) -> bool:
-        return self._tile.expandedTo(ROOMY_TILE) == self._tile
 
     def show_sections(self, sections: Mapping[str, Sequence[HostHealth]]) -> None:
         self._sections = sections
@@ -66,21 +65,31 @@ class GridView(Picker[HostHealth | Heading]):
         self._max_gpus = cells_in_a_row(host for hosts in sections.values() for host in hosts)
         self._width = max(1, self.viewport().width() - 2)
         self._tile = self._filling_tile()
+        self.is_roomy = self._tile.expandedTo(ROOMY_TILE) == self._tile
         self.show_items(items)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.show_sections(self._sections)
         super().resizeEvent(event)
 
+    def updateGeometries(self) -> None:
+        """Qt calls this after each new layout."""
+        self._in_sight = None
+        super().updateGeometries()
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self._in_sight = None
+        super().scrollContentsBy(dx, dy)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         """Paint the tiles directly. A delegate call for each of hundreds would double the time."""
         view = self.viewport()
+        damaged = event.rect()
         self._cells = Cells()
         hovered = self.indexAt(view.mapFromGlobal(QCursor.pos())).row() if view.underMouse() else -1
         with QPainter(view) as painter:
-            for position in range(len(self.items)):
-                rect = self.visualRect(self._model.index(position))
-                if rect.intersects(event.rect()):
+            for position, rect in self._tiles_in_sight().items():
+                if rect.intersects(damaged):
                     current = self.is_current(position)
                     self.paint_item(painter, rect, position, current, position == hovered)
             self._cells.paint(painter)
@@ -111,7 +120,7 @@ class GridView(Picker[HostHealth | Heading]):
         if current or hovered:
             painter.fillRect(rect, theme.tint(Tone.ACCENT if current else Tone.MUTED))
         status = item.status
-        place = (rect.x(), rect.y(), rect.width(), rect.height())
+        place = cast(tuple[int, int, int, int], rect.getRect())
         mark = marks.host_mark(status, item.findings)
         if status.gpus:
             note = ""
@@ -120,8 +129,17 @@ class GridView(Picker[HostHealth | Heading]):
         else:
             note = mark.word
         look = theme.current(), self.devicePixelRatio(), *place[2:]
-        painter.drawPixmap(rect.topLeft(), _label(status.name, mark, status.online, note, *look))
+        painter.drawPixmap(*place[:2], _label(status.name, mark, status.online, note, *look))
         self._cells.add_host(item, _boxes(place, max(self._max_gpus, len(status.gpus))))
+
+    def _tiles_in_sight(self) -> dict[int, QRect]:
+        """Return where the visible items are, by their position. Qt is slow to say."""
+        self.executeDelayedItemsLayout()
+        if self._in_sight is None:
+            view = self.viewport().rect()
+            rects = (self.visualRect(self._model.index(n)) for n in range(len(self.items)))
+            self._in_sight = {n: rect for n, rect in enumerate(rects) if rect.intersects(view)}
+        return self._in_sight
 
     def _paint_roomy(
         self, painter: QPainter, rect: QRect, host: HostHealth, current: bool, hovered: bool
@@ -165,7 +183,7 @@ def _inside(x: int, y: int, width: int, height: int) -> QRect:
 
 
 @lru_cache(MAX_IN_SIGHT)
-def _boxes(tile: tuple[int, int, int, int], count: int) -> list[QRect]:
+def _boxes(tile: tuple[int, int, int, int], count: int) -> list[CellBox]:
     room = _inside(*tile).adjusted(0, NAME, 0, 0)
     return cell_boxes((room.x(), room.y(), room.width(), room.height()), count)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
@@ -11,10 +12,11 @@ Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
 
 
-def natural_key(name: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def natural_key(name: str) -> tuple[str, ...]:
     """Return a sort key by which ws2 comes before ws10."""
     parts = re.split(r"([0-9]+)", name.casefold())
-    return [part.zfill(20) if part.isdigit() else part for part in parts]
+    return tuple(part.zfill(20) if part.isdigit() else part for part in parts)
 
 
 class ListModel(QAbstractListModel, Generic[T]):

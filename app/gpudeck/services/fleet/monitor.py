@@ -45,6 +45,7 @@ class Monitor:
         self._reader = SampleReader()
         self._lock = threading.Lock()
         self._progress = threading.Condition()
+        self._waiting = 0
         self._watchers: dict[str, Watcher] = {}  # Replaced whole, so that readers need no lock.
         self._retired: list[threading.Thread] = []
         self._runs: dict[str, tuple[str, ...]] = {}
@@ -236,11 +237,16 @@ class Monitor:
 
     def _wait_for(self, condition: Callable[[], bool], timeout_s: float) -> None:
         with self._progress:
-            self._progress.wait_for(lambda: self._closed or condition(), timeout_s)
+            self._waiting += 1
+            try:
+                self._progress.wait_for(lambda: self._closed or condition(), timeout_s)
+            finally:
+                self._waiting -= 1
 
     def _notify(self) -> None:
-        with self._progress:
-            self._progress.notify_all()
+        if self._waiting:
+            with self._progress:
+                self._progress.notify_all()
         self.changed.notify()
 
 

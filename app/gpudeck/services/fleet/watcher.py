@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -98,7 +98,7 @@ class Watcher:
 
     def update(self, **changes: Any) -> None:
         with self._lock:
-            self.status = replace(self.status, **changes)
+            self.status = self.status.with_changes(changes)
         self._notify()
 
     def reconnect(self, request: ConnectRequest) -> None:
@@ -222,19 +222,19 @@ class Watcher:
         return contact.interval_s == self._interval_s() and not contact.is_ping_due
 
     def _take(self, contact: _Contact, frames: list[Frame]) -> None:
+        now = self._check_for_sleep()
         for frame in frames:
             if frame.facts:
                 contact.has_facts = True
                 self.update(facts=frame.facts)
             if frame.vitals:
                 self.update(vitals=frame.vitals)
-            if frame.sample:
-                age_s = contact.clock.age_s(frame.sample.monotonic, steady_time())
-                contact.sampled_at = steady_time() - age_s
+            if sample := frame.sample:
+                age_s = contact.clock.age_s(sample.monotonic, now)
+                contact.sampled_at = now - age_s
                 contact.has_sample = True
                 contact.slack_s = contact.interval_s - 1
-                self._accept(frame.sample, age_s)
-        now = self._check_for_sleep()
+                self._accept(sample, time.time() - age_s, contact.sampled_at)
         silent_s = now - contact.sampled_at - contact.slack_s
         if silent_s > RECONNECT_AFTER_S and now - self._woke_at > STALE_AFTER_S:
             raise ConnectError("It stopped answering.", "Check that the host is on.")
@@ -257,10 +257,9 @@ class Watcher:
         self._woke_at = -math.inf
         return is_fresh
 
-    def _accept(self, sample: Sample, age_s: float) -> None:
-        taken_at = time.time() - age_s
+    def _accept(self, sample: Sample, taken_at: float, taken_steady: float) -> None:
         self.history.add(taken_at, sample, self.status.facts)
-        self.update(sample=sample, sampled_at=taken_at, sampled_steady=steady_time() - age_s)
+        self.update(sample=sample, sampled_at=taken_at, sampled_steady=taken_steady)
 
     def _judge_age(self, age_s: float, steps: tuple[Step, ...]) -> None:
         state = HostState.STALE if age_s > STALE_AFTER_S else HostState.ONLINE

@@ -33,7 +33,7 @@ class HealthPoller:
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
         for source in (monitor.changed, health.changed):
-            source.add(self._is_out_of_date.set)
+            source.add(self._note_change)
 
     def start(self) -> None:
         self._threads = [start_thread("health", self._run)]
@@ -42,6 +42,10 @@ class HealthPoller:
         self._closing.set()
         self._is_out_of_date.set()
         join_all(self._threads)
+
+    def _note_change(self) -> None:
+        if not self._is_out_of_date.is_set():  # This is called for every sample.
+            self._is_out_of_date.set()
 
     def _run(self) -> None:
         while not self._closing.is_set():

@@ -60,8 +60,8 @@ class UsageObserver:
         self.unwritten: deque[Moment] = deque(maxlen=MAX_UNWRITTEN)
         self._node_of = node_of
         self._last = -math.inf
-        self._occupancies: dict[int, tuple[object, GpuOccupancy]] = {}
-        self._worked_at: dict[str | None, float] = {}
+        self._known: dict[int, tuple[object, GpuOccupancy]] = {}
+        self._worked_at: dict[str, float] = {}
         self._vacancies = Vacancies()
         self._judged: object = None
 
@@ -80,9 +80,15 @@ class UsageObserver:
         step_s = now - self._last
         self._last = now
         programs = settings.desktop_programs
-        readable = sample.gpus if sample.nvml is NvmlState.OK else ()
-        gpus = [without_desktop(gpu, programs) for gpu in readable]
-        vacant = [gpu for gpu, own in zip(readable, gpus, strict=True) if not own.processes]
+        gpus = sample.gpus if sample.nvml is NvmlState.OK else ()
+        used = []
+        vacant = []
+        for gpu in gpus:
+            tenants = self._tenants(gpu, programs)
+            if tenants.users:
+                used.append(self._occupancy(gpu, tenants, now, settings))
+            else:
+                vacant.append(gpu)
         situation = (
             now // JUDGE_INTERVAL_S,
             sample.nvml,
@@ -94,33 +100,41 @@ class UsageObserver:
             self._judged = situation
             self._vacancies = judge_vacancies(node, vacant, stored_count) if node else Vacancies()
         free, broken, unreadable, unowned = self._vacancies
-        used = [gpu for gpu in gpus if gpu.processes or gpu.index in unowned]
+        for gpu in vacant:
+            if gpu.index in unowned:
+                used.append(self._occupancy(gpu, self._tenants(gpu, programs), now, settings))
         self.unwritten.append(
             Moment(
                 now,
                 step_s if 0 < step_s <= settings.poll_interval_s + LATE_S else 1.0,
                 row,
                 len(used) + free + broken,
-                tuple(self._occupancy(gpu, now, settings) for gpu in used),
+                tuple(used),
                 broken,
                 unreadable,
             )
         )
 
-    def _occupancy(self, gpu: Gpu, now: float, settings: Settings) -> GpuOccupancy:
-        if is_working(gpu, settings):
-            self._worked_at[gpu.uuid] = now
-        if gpu.utilization_pct is None:
-            activity = Activity.UNKNOWN
-        elif now - self._worked_at.get(gpu.uuid, -math.inf) <= PAUSE_S:
-            activity = Activity.WORKING
-        else:
-            activity = Activity.IDLE
-        known = self._occupancies.get(gpu.index)
-        # A container's name may come later than its process.
-        processes = [(each.pid, each.started, each.container) for each in gpu.processes or ()]
-        key = gpu.uuid, activity, processes
-        if known is None or known[0] != key:
-            known = key, GpuOccupancy(gpu.uuid or "", tuple(gpu.owners), holders(gpu), activity)
-            self._occupancies[gpu.index] = known
+    def _tenants(self, gpu: Gpu, desktop_programs: tuple[str, ...]) -> GpuOccupancy:
+        """Return who is on a GPU, as if at work. It is kept until the processes change."""
+        basis = gpu.uuid, gpu.processes, gpu.graphics, desktop_programs
+        known = self._known.get(gpu.index)
+        if known is None or known[0] != basis:
+            own = without_desktop(gpu, desktop_programs)
+            occupancy = GpuOccupancy(
+                gpu.uuid or "", tuple(own.owners), holders(own), Activity.WORKING
+            )
+            known = self._known[gpu.index] = basis, occupancy
         return known[1]
+
+    def _occupancy(
+        self, gpu: Gpu, tenants: GpuOccupancy, now: float, settings: Settings
+    ) -> GpuOccupancy:
+        """Add what the GPU is doing to who is on it."""
+        if is_working(gpu, settings):
+            self._worked_at[tenants.uuid] = now
+            return tenants
+        if gpu.utilization_pct is None:
+            return tenants._replace(activity=Activity.UNKNOWN)
+        is_pausing = now - self._worked_at.get(tenants.uuid, -math.inf) <= PAUSE_S
+        return tenants if is_pausing else tenants._replace(activity=Activity.IDLE)

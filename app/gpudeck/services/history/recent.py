@@ -66,8 +66,7 @@ class RecentHistory:
     def add(self, time: float, sample: Sample, facts: NodeFacts | None) -> None:
         row = row_of(sample, facts)
         self.last_row = row
-        storable = (value if abs(value) <= LARGEST_HALF else math.nan for value in row)
-        cells = struct.pack(f"<{len(row)}e", *storable)
+        cells = struct.pack(f"<{len(row)}e", *_storable(row))
         with self._lock:
             if len(row) > self._width:
                 self._widen(len(row))
@@ -106,6 +105,13 @@ class RecentHistory:
         self._width = width
 
 
+def _storable(row: Sequence[float]) -> Sequence[float]:
+    """Return the row with NaN for any reading that is too large for a half-precision float."""
+    if sum(map(abs, row)) <= LARGEST_HALF:
+        return row
+    return [value if abs(value) <= LARGEST_HALF else math.nan for value in row]
+
+
 def _in_order(ring: "array[N]", count: int) -> "array[N]":
     oldest = count % KEPT_SAMPLES
     return ring[:count] if count < KEPT_SAMPLES else ring[oldest:] + ring[:oldest]
@@ -113,18 +119,22 @@ def _in_order(ring: "array[N]", count: int) -> "array[N]":
 
 def row_of(sample: Sample, facts: NodeFacts | None) -> "array[float]":
     """Return a sample as a row of the database: the host's readings, then each GPU's in turn."""
-    outward = {each.name for each in facts.interfaces if not each.is_local} if facts else set()
-    traffic = [each for each in sample.traffic if each.interface in outward]
-    readings = [
-        sample.cpu_pct,
-        _gigabytes(sample.memory_used_mib),
-        sum(each.received_bytes_per_s for each in traffic) / 1e6 if traffic else None,
-        sum(each.sent_bytes_per_s for each in traffic) / 1e6 if traffic else None,
-    ]
+    readings = [sample.cpu_pct, _gigabytes(sample.memory_used_mib), *_traffic(sample, facts)]
     for gpu in sample.gpus:
         memory_gb = _gigabytes(gpu.memory_used_mib)
         readings += (gpu.utilization_pct, memory_gb, gpu.temperature_c, gpu.power_w)
     return array("f", [math.nan if each is None else each for each in readings])
+
+
+def _traffic(sample: Sample, facts: NodeFacts | None) -> tuple[float | None, float | None]:
+    """Return the MB a second that enter the host, and those that leave it."""
+    outward = facts.outward_names if facts else ()
+    counted = [each for each in sample.traffic if each.interface in outward]
+    if not counted:
+        return None, None
+    received = sum([each.received_bytes_per_s for each in counted])
+    sent = sum([each.sent_bytes_per_s for each in counted])
+    return received / 1e6, sent / 1e6
 
 
 def columns_of(metric: Metric, width: int) -> dict[str, int]:
