@@ -18,7 +18,7 @@ def line_blocks(stream: BufferedReader) -> Iterator[bytes]:
         chunk = chunk.replace(b"\r", b"\n")
         end = chunk.rfind(b"\n") + 1
         if end:
-            yield rest + chunk[:end]
+            yield rest + memoryview(chunk)[:end]
             rest = chunk[end:]
         elif len(rest) < LONGEST_BLOCK:
             rest += chunk

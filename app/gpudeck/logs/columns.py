@@ -78,6 +78,11 @@ def chosen(column: Iterable[T], wanted: Iterable[object]) -> list[T]:
     return list(compress(column, wanted))
 
 
+def picked(column: list[T], rows: Sequence[int]) -> list[T]:
+    """Return the values in some rows. For all of them, that is the very same list."""
+    return column if rows == range(len(column)) else [column[row] for row in rows]
+
+
 def is_uniform(column: Sequence[object]) -> bool:
     return not column or (column[0] == column[-1] and column.count(column[0]) == len(column))
 

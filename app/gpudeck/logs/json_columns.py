@@ -52,7 +52,7 @@ class ColumnWriter:
         if isinstance(next(filter(None, column), None), str):
             words = {word: json.dumps(word) for word in set(column)}
             return list(map(words.__getitem__, column))
-        cells = to_json(column).decode()[1:-1].split(",")
+        cells = to_json(column)[1:-1].decode().split(",")
         self._spelled.append((column, cells))
         return cells
 

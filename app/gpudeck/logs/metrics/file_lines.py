@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import compress, count, repeat
+from itertools import compress, count
 
-from gpudeck.logs.columns import chosen
 from gpudeck.logs.metrics.layouts import CLUE
 from gpudeck.logs.metrics.lines import ShapedLines
 from gpudeck.logs.metrics.points import LONGEST_LINE
-from gpudeck.logs.metrics.shapes import in_ascii, shape_of, shape_with_capitals
+from gpudeck.logs.metrics.shapes import DIGITS_AS_ZERO, in_ascii, shape_of, shape_with_capitals
 from gpudeck.model.base import plain_text
 
 # Colours and backspaces may take up most of a line.
 _LONGEST_RAW = LONGEST_LINE * 8
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[A-Za-z]")
-_LONG_DECIMALS = re.compile(rb"(\.[0-9]{8,}+)(?=[,}])")
-_EVEN_WIDTH = 20
+_LONG_DECIMALS = re.compile(rb"(\.[0-9]{8,20}+)()(?=[,}])")
+_ZEROS_AFTER = [b"0" * (21 - width) for width in range(22)]
 # In less text than this, loading numpy takes longer than the sieve saves.
 _WORTH_SIEVING = 1 << 18
 _SAMPLE_BYTES = 500
@@ -69,16 +68,16 @@ def _with_even_decimals(block: bytes) -> bytes:
     if not _LONG_DECIMALS.search(block, 0, _SAMPLE_BYTES):
         return block
     pieces = _LONG_DECIMALS.split(block)
-    pieces[1::2] = map(bytes.ljust, pieces[1::2], repeat(_EVEN_WIDTH), repeat(b"0"))
+    pieces[2::3] = [_ZEROS_AFTER[len(decimals)] for decimals in pieces[1::3]]
     even = b"".join(pieces)
     return even if max(map(len, even.split(b"\n"))) <= LONGEST_LINE else block
 
 
 def _split(text: str) -> ShapedLines:
     """Figures and their names are ASCII, in which text is also the quickest to cut."""
-    narrow = text if text.isascii() else in_ascii(text).decode()
-    texts = narrow.split("\n")
-    shapes = shape_with_capitals(narrow).split("\n")
+    narrow = in_ascii(text)
+    texts = narrow.decode().split("\n")
+    shapes = narrow.translate(DIGITS_AS_ZERO).decode().split("\n")
     lines = ShapedLines(texts, shapes, [None] * len(texts))
     unfit = {shape for shape in lines.distinct_shapes if not _is_fit(shape)}
     if not unfit:
@@ -87,7 +86,7 @@ def _split(text: str) -> ShapedLines:
     for row in compress(count(), map(unfit.__contains__, shapes)):
         texts[row] = plain_text(raw[row][:_LONGEST_RAW])[:LONGEST_LINE]
         shapes[row] = shape_with_capitals(texts[row])
-    return ShapedLines(chosen(texts, texts), chosen(shapes, texts), chosen(lines.times, texts))
+    return lines.where(texts)
 
 
 def _is_fit(shape: str) -> bool:

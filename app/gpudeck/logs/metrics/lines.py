@@ -1,12 +1,14 @@
 """A batch of lines, and what their shapes say about them."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter, getitem
+from functools import cached_property
+from itertools import count
+from operator import attrgetter, getitem, itemgetter
 from typing import Any, Self
 
-from gpudeck.logs.columns import chosen, is_uniform
+from gpudeck.logs.columns import chosen, is_uniform, picked
 from gpudeck.logs.metrics.layouts import LineLayout, find_layout, stamp_layout
 from gpudeck.logs.metrics.pairs import PairLayout, find_pairs
 from gpudeck.logs.metrics.shapes import Memo
@@ -25,6 +27,11 @@ class ShapedLines:
         self.shapes = shapes
         self.times = times
         self.distinct_shapes = set(shapes)
+
+    def where(self, wanted: Sequence[object]) -> "ShapedLines":
+        return ShapedLines(
+            chosen(self.texts, wanted), chosen(self.shapes, wanted), chosen(self.times, wanted)
+        )
 
 
 @dataclass(eq=False, slots=True)
@@ -48,45 +55,66 @@ class LineForm:
 
 
 class FormedLines:
-    """Lines that hold figures, each with its form."""
+    """Lines that hold figures. For each, `form_numbers` says which of the `forms` it has."""
 
-    def __init__(self, texts: list[str], forms: list[LineForm], times: list[float | None]) -> None:
+    def __init__(
+        self,
+        texts: list[str],
+        times: list[float | None],
+        forms: list[LineForm],
+        form_numbers: list[int],
+    ) -> None:
         self.texts = texts
-        self.forms = forms
         self.times = times
-        self.distinct_forms = list(set(forms))
+        self.forms = forms
+        self._form_numbers = form_numbers
 
     @classmethod
     def among(cls, lines: ShapedLines, with_pairs: bool) -> Self:
         known = _FORMS_WITH_PAIRS if with_pairs else _FORMS
-        found = {shape: known[shape] for shape in lines.distinct_shapes}
-        forms: list[Any] = list(map(found.__getitem__, lines.shapes))
-        if all(found.values()):
-            return cls(lines.texts, forms, lines.times)
-        return cls(chosen(lines.texts, forms), chosen(forms, forms), chosen(lines.times, forms))
+        forms = {shape: form for shape in lines.distinct_shapes if (form := known[shape])}
+        numbers = dict(zip(forms, count()))
+        if len(forms) < len(lines.distinct_shapes):
+            lines = lines.where(list(map(forms.__contains__, lines.shapes)))
+        form_numbers = list(map(numbers.__getitem__, lines.shapes))
+        return cls(lines.texts, lines.times, list(forms.values()), form_numbers)
 
-    def where(self, wanted: Sequence[object]) -> Self:
+    def at(self, rows: Sequence[int]) -> Self:
+        old = picked(self._form_numbers, rows)
+        new = dict(zip(set(old), count()))
+        forms = [self.forms[number] for number in new]
+        numbers = list(map(new.__getitem__, old))
+        return type(self)(picked(self.texts, rows), picked(self.times, rows), forms, numbers)
+
+    def where(self, wanted: Iterable[object]) -> Self:
+        return self.at(chosen(count(), wanted))
+
+    def followed_by(self, more: "FormedLines") -> Self:
+        numbers = self._form_numbers + [len(self.forms) + each for each in more._form_numbers]
         return type(self)(
-            chosen(self.texts, wanted), chosen(self.forms, wanted), chosen(self.times, wanted)
+            self.texts + more.texts, self.times + more.times, self.forms + more.forms, numbers
         )
+
+    def form_of(self, row: int) -> LineForm:
+        return self.forms[self._form_numbers[row]]
 
     def have(self, attribute: str) -> bool:
         """Whether any line's form has an attribute set, such as `layout.loss`."""
-        return any(map(attrgetter(attribute), self.distinct_forms))
+        return any(map(attrgetter(attribute), self.forms))
 
     def all_have(self, attribute: str) -> bool:
-        return all(map(attrgetter(attribute), self.distinct_forms))
+        return all(map(attrgetter(attribute), self.forms))
 
     def each(self, attribute: str) -> list[Any]:
         """Return an attribute of each line's form."""
-        return self._spread(list(map(attrgetter(attribute), self.distinct_forms)))
+        return self._spread(list(map(attrgetter(attribute), self.forms)))
 
     def cut(self, attribute: str) -> list[str]:
         """Return each line's text at a place of its form, or "" where it has no such place."""
-        return self.cut_at(list(map(attrgetter(attribute), self.distinct_forms)))
+        return self.cut_at(list(map(attrgetter(attribute), self.forms)))
 
     def cut_at(self, places: Sequence[slice | None]) -> list[str]:
-        """As `cut`, given a place for each of the `distinct_forms`."""
+        """As `cut`, given a place for each of the `forms`."""
         return list(map(getitem, self.texts, self._spread([each or _NOWHERE for each in places])))
 
     def read(self, attribute: str, reader: Callable[[list[str]], list[Any]]) -> list[Any]:
@@ -100,11 +128,14 @@ class FormedLines:
         return [next(figures) if cell else None for cell in cells]
 
     def _spread(self, values: list[Any]) -> list[Any]:
-        """Turn a value for each of the `distinct_forms` into one for each line."""
+        """Turn a value for each of the `forms` into one for each line."""
         if is_uniform(values):
-            return values[:1] * len(self.forms)
-        of_form = dict(zip(self.distinct_forms, values, strict=True))
-        return list(map(of_form.__getitem__, self.forms))
+            return values[:1] * len(self.texts)
+        return list(self._pick_for_each_line(values))
+
+    @cached_property
+    def _pick_for_each_line(self) -> Callable[[list[Any]], Iterable[Any]]:
+        return itemgetter(*self._form_numbers)
 
 
 def _find_form(with_capitals: str) -> LineForm | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedReader
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from math import inf
 from operator import is_, or_
 
@@ -76,11 +76,13 @@ def _clocked(read: ReadLines) -> ClockedPoints:
 
 def _read_clocks(texts: list[str]) -> list[float]:
     """Read times such as 01:02 or 1:01:02, of which a bar repeats each many times."""
-    seconds = dict.fromkeys(texts, 0.0)
-    for text in seconds:
+    clocks: list[float] = []
+    for text, same in groupby(texts):
+        seconds = 0.0
         for part in text.split(":"):
-            seconds[text] = seconds[text] * 60 + float(part)
-    return list(map(seconds.__getitem__, texts))
+            seconds = seconds * 60 + float(part)
+        clocks += [seconds] * len(list(same))
+    return clocks
 
 
 def _as_reported(points: PointColumns) -> PointColumns:

@@ -11,7 +11,7 @@ from itertools import pairwise
 from math import inf
 from typing import Any
 
-from gpudeck.logs.columns import PointColumns, has_gaps, rows_falling
+from gpudeck.logs.columns import PointColumns, has_gaps, picked, rows_falling
 from gpudeck.model.log_line import Unit
 
 ClockedPoints = tuple[list[float | None], PointColumns]
@@ -54,10 +54,7 @@ class _RateCheck:
             self.window.append((points, 0))
         if rows := _counted_rows(clocks, points):
             steps: list[Any] = points.steps
-            if len(rows) < points.size:
-                clocks = [clocks[row] for row in rows]
-                steps = [steps[row] for row in rows]
-            self._read_counted(points, rows, clocks, steps)
+            self._read_counted(points, rows, picked(clocks, rows), picked(steps, rows))
         if sum(batch.size - start for batch, start in self.window) > MAX_WINDOW_POINTS:
             self.release()
 

@@ -3,17 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, count
 from operator import add, eq, itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
-from gpudeck.logs.columns import SeriesColumns, chosen, has_gaps, is_uniform, rows_where
+from gpudeck.logs.columns import SeriesColumns, chosen, has_gaps, is_uniform, picked
 from gpudeck.logs.metrics.lines import FormedLines
 from gpudeck.logs.metrics.pairs import PairLayout
 from gpudeck.logs.metrics.shapes import read_counts, read_number, read_numbers
 
 MAX_REMEMBERED_TAGS = 200
-T = TypeVar("T")
 OnBar = dict[str, tuple[int | None, float]]
 """The step and value that each series last had on a progress bar."""
 _Found = tuple[Sequence[int], list[float]]
@@ -38,9 +37,9 @@ def read_series(
     on_bars = lines.have("layout.elapsed") and lines.each("is_bar")
     for tag, parts in _by_tag(lines, losses).items():
         rows, values = _in_order(parts)
-        series = SeriesColumns(tag, _at(steps, rows), _at(lines.times, rows), values)
+        series = SeriesColumns(tag, picked(steps, rows), picked(lines.times, rows), values)
         if on_bars:
-            series = _news(series, _at(on_bars, rows), on_bar)
+            series = _news(series, picked(on_bars, rows), on_bar)
         if series.values:
             yield series
 
@@ -75,15 +74,13 @@ def _whole_steps(
 def _by_tag(lines: FormedLines, losses: list[Any]) -> dict[str, list[_Found]]:
     found: dict[str, list[_Found]] = defaultdict(list)
     for tags, rows in _by_tags(lines).items():
-        alike = lines
-        if len(rows) < len(lines.texts):
-            alike = FormedLines(_at(lines.texts, rows), _at(lines.forms, rows), [])
-        loss_places = [form.layout.loss for form in alike.distinct_forms]
-        pairs = [form.pairs.pairs for form in alike.distinct_forms if form.pairs]
+        alike = lines if len(rows) == len(lines.texts) else lines.at(rows)
+        loss_places = [form.layout.loss for form in alike.forms]
+        pairs = [form.pairs.pairs for form in alike.forms if form.pairs]
         for number, tag in enumerate(tags):
             places = [each[number].value for each in pairs]
             is_loss = places == loss_places
-            values = _at(losses, rows) if is_loss else read_numbers(alike.cut_at(places))
+            values = picked(losses, rows) if is_loss else read_numbers(alike.cut_at(places))
             found[tag].append((rows, values))
     return found
 
@@ -110,10 +107,6 @@ def _in_order(parts: list[_Found]) -> _Found:
     return rows, list(values)
 
 
-def _at(column: list[T], rows: Sequence[int]) -> list[T]:
-    return column if rows == range(len(column)) else [column[row] for row in rows]
-
-
 def _news(series: SeriesColumns, is_bar: list[bool], on_bar: OnBar) -> SeriesColumns:
     """A bar repeats itself when it is redrawn, and shows a validation's result for an epoch."""
     tag, steps, times, values = series
@@ -127,12 +120,14 @@ def _news(series: SeriesColumns, is_bar: list[bool], on_bar: OnBar) -> SeriesCol
     last_step, last_value = on_bar.get(tag, (None, math.nan))
     on_bar[tag] = (steps[rows[-1]], values[rows[-1]])
     is_per_epoch = tag.startswith(("val", "eval", "test")) or tag.endswith("epoch")
-    steps_before = [last_step, *_at(steps, rows)]
-    repeated = rows_where(eq, [last_value, *_at(values, rows)])
-    stale = [n for n in repeated if is_per_epoch or steps_before[n] == steps_before[n - 1]]
+    shown = picked(values, rows)
+    at_steps = picked(steps, rows)
+    stale = chosen(count(), map(eq, shown, chain([last_value], shown)))
+    if not is_per_epoch:
+        stale = [n for n in stale if at_steps[n] == (at_steps[n - 1] if n else last_step)]
     if not stale:
         return series
     news = [True] * len(values)
     for number in stale:
-        news[rows[number - 1]] = False
+        news[rows[number]] = False
     return SeriesColumns(tag, chosen(steps, news), chosen(times, news), chosen(values, news))

@@ -15,7 +15,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from gpudeck.logs.columns import is_uniform
 
-_DIGITS_AS_ZERO = bytes.maketrans(digits.encode(), b"0" * len(digits))
+DIGITS_AS_ZERO = bytes.maketrans(digits.encode(), b"0" * len(digits))
 _Value = TypeVar("_Value")
 # These convert a list of texts four times as fast as `float` and `int` do.
 _FLOATS = SchemaValidator(core_schema.list_schema(core_schema.float_schema()))
@@ -46,7 +46,7 @@ def shape_of(text: str) -> str:
 
 
 def shape_with_capitals(text: str) -> str:
-    return in_ascii(text).translate(_DIGITS_AS_ZERO).decode()
+    return in_ascii(text).translate(DIGITS_AS_ZERO).decode()
 
 
 def in_ascii(text: str) -> bytes:

@@ -102,10 +102,10 @@ class StreamReader:
         """Follow all of a stretch if it is the training's, else one line. Return the next row."""
         counter = self.context.counter
         row = rows.start
-        layout = lines.forms[row].layout
+        layout = lines.form_of(row).layout
         step = points.steps[row]
         # tqdm draws its bar again under what Trainer prints, and only then shows the step.
-        is_redrawn = row and layout.elapsed and step and lines.forms[row - 1].may_precede_bar
+        is_redrawn = row and layout.elapsed and step and lines.form_of(row - 1).may_precede_bar
         is_awaited = is_redrawn and counter.with_total.total
         point = Point(
             step=step, loss=points.losses[row], source=layout.source, total=points.totals[row]
@@ -146,14 +146,13 @@ def _with_their_bars(batches: Iterable[FormedLines]) -> Iterator[FormedLines]:
     last = None
     for lines in batches:
         if last:
-            lines = FormedLines(
-                last.texts + lines.texts, last.forms + lines.forms, last.times + lines.times
-            )
+            lines = last.followed_by(lines)
             last = None
-        if lines.forms and lines.forms[-1].may_precede_bar:
-            last = FormedLines(lines.texts[-1:], lines.forms[-1:], lines.times[-1:])
-            lines = FormedLines(lines.texts[:-1], lines.forms[:-1], lines.times[:-1])
-        if lines.forms:
+        size = len(lines.texts)
+        if size and lines.form_of(-1).may_precede_bar:
+            last = lines.at([size - 1])
+            lines = lines.at(range(size - 1))
+        if lines.texts:
             yield lines
     if last:
         yield last
