@@ -81,7 +81,7 @@ class WholeFile:
         """Keep a block's values. Return it for the reader of logs, with the steps of its series."""
         lines = block.splitlines(keepends=True)
         taken: list[bytes] = []
-        for _, alike in groupby(parse_rows(lines), key=lambda row: tuple(row or ())):
+        for _, alike in groupby(parse_rows(lines), key=_keys_of):
             rows = list(alike)
             taken += self._take_alike(lines[len(taken) : len(taken) + len(rows)], rows)
         return b"".join(taken)
@@ -122,6 +122,10 @@ class WholeFile:
             self.is_damaged = True
 
 
+def _keys_of(row: Row | None) -> tuple[str, ...]:
+    return tuple(row or ())
+
+
 def _lines(block: bytes) -> Iterator[str]:
     return io.StringIO(decoded(block))
 
@@ -133,9 +137,9 @@ def _with_step(line: bytes, row: Row, step: int | None) -> bytes:
     return line.replace(b"{", b'{"global_step": %d, ' % step, 1)
 
 
-def _up_to(characters: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    while characters > 0 and (block := next(blocks, b"")):
-        characters -= len(block)
+def _up_to(size: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    while size > 0 and (block := next(blocks, b"")):
+        size -= len(block)
         yield block
 
 

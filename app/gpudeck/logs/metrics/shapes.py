@@ -50,6 +50,7 @@ def shape_with_capitals(text: str) -> str:
 
 
 def in_ascii(text: str) -> bytes:
+    """Return the text with a ? for each other character, so that all places stay as they were."""
     return text.replace("\N{NO-BREAK SPACE}", " ").encode("ascii", "replace")
 
 

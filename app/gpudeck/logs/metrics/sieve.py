@@ -14,9 +14,10 @@ from gpudeck.logs.metrics.multiline import FIELD_START
 from gpudeck.logs.metrics.pairs import RESULT_WITH_VALUE
 from gpudeck.logs.metrics.shapes import shape_of
 
-# The first three characters of all that `_WANTED` matches. A "#" stands for any but a letter.
+# The first three characters of all that `_WANTED` matches. A "#" stands for any but a letter,
+# and a "*" for any at all.
 BEGINNINGS = (
-    "los", "ste", "ite", "itr", "it#", "bat", "epo", "upd", "tra", "dt#", "tgs", "ps#",
+    "los", "ste", "ite", "itr", "it#", "bat", "epo", "upd", "tra", "dt#", "tgs", "ps*",
     "per", "_s#", "_se", "/s#", "/se", "/sa", "/it", "/im", "/to", "/ex", "/fr", "/ *", "0/#",
     "acc", "top", "ppl", "f0#", "auc", "aur", "map", "mio", "iou", "dic", "ble", "rou", "wer",
     "cer", "psn", "ssi", "fid", "rms", "mse", "mae", "pre", "rec", "rew", "nll", "bpb", "bpc",
