@@ -185,7 +185,7 @@ class CurvesView(QFrame):
         for title in (self.series_title, self._gpu_title):
             title.setMinimumHeight(0 if is_all_stacked else self._span.sizeHint().height())
         self.loss.showAxis("bottom", not (on_gpus and is_all_stacked))
-        self.throughput.showAxis("bottom", not is_stacked)
+        self.throughput.showAxis("bottom", not is_stacked or (on_gpus and not is_all_stacked))
 
     def _redraw(self) -> None:
         if self._shown:

@@ -26,7 +26,7 @@ TITLES = ("Name", "Size", "Modified")
 ICON_ROOM = 24
 
 
-def _by_name(entry: BrowsedEntry) -> list[str]:
+def _by_name(entry: BrowsedEntry) -> tuple[str, ...]:
     return natural_key(entry.shown)
 
 
