@@ -5,7 +5,7 @@ for each line and passing it from function to function.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import compress, count, islice, repeat
+from itertools import compress, count, groupby, islice, repeat
 from operator import lt
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -81,6 +81,14 @@ def chosen(column: Iterable[T], wanted: Iterable[object]) -> list[T]:
 def picked(column: list[T], rows: Sequence[int]) -> list[T]:
     """Return the values in some rows. For all of them, that is the very same list."""
     return column if rows == range(len(column)) else [column[row] for row in rows]
+
+
+def map_runs(function: Callable[[str], T], column: list[str]) -> list[T]:
+    """As `map`, with one call for each run of equal texts."""
+    results: list[T] = []
+    for text, run in groupby(column):
+        results += [function(text)] * len(list(run))
+    return results
 
 
 def is_uniform(column: Sequence[object]) -> bool:

@@ -1,6 +1,7 @@
 """A batch of lines, and what their shapes say about them."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,14 +20,17 @@ _NOWHERE = slice(0, 0)
 class ShapedLines:
     """Lines of plain text, none of them empty. A time is None where the line has to give it.
 
-    The `shapes` have kept their capitals, so that they spell most names as the lines do.
+    The `shapes` have kept their capitals, so that they spell most names as the lines do. For each
+    line, `shape_numbers` says which of the `distinct_shapes` it has.
     """
 
     def __init__(self, texts: list[str], shapes: list[str], times: list[float | None]) -> None:
         self.texts = texts
         self.shapes = shapes
         self.times = times
-        self.distinct_shapes = set(shapes)
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        self.shape_numbers = list(map(numbers.__getitem__, shapes))
+        self.distinct_shapes = list(numbers)
 
     def where(self, wanted: Sequence[object]) -> "ShapedLines":
         return ShapedLines(
@@ -72,12 +76,9 @@ class FormedLines:
     @classmethod
     def among(cls, lines: ShapedLines, with_pairs: bool) -> Self:
         known = _FORMS_WITH_PAIRS if with_pairs else _FORMS
-        forms = {shape: form for shape in lines.distinct_shapes if (form := known[shape])}
-        numbers = dict(zip(forms, count()))
-        if len(forms) < len(lines.distinct_shapes):
-            lines = lines.where(list(map(forms.__contains__, lines.shapes)))
-        form_numbers = list(map(numbers.__getitem__, lines.shapes))
-        return cls(lines.texts, lines.times, list(forms.values()), form_numbers)
+        forms: list[Any] = [known[shape] for shape in lines.distinct_shapes]
+        every = cls(lines.texts, lines.times, forms, lines.shape_numbers)
+        return every if all(forms) else every.where(map(forms.__getitem__, lines.shape_numbers))
 
     def at(self, rows: Sequence[int]) -> Self:
         old = picked(self._form_numbers, rows)
@@ -107,7 +108,10 @@ class FormedLines:
 
     def each(self, attribute: str) -> list[Any]:
         """Return an attribute of each line's form."""
-        return self._spread(list(map(attrgetter(attribute), self.forms)))
+        values = list(map(attrgetter(attribute), self.forms))
+        if is_uniform(values):
+            return values[:1] * len(self.texts)
+        return list(self._for_each_line(values))
 
     def cut(self, attribute: str) -> list[str]:
         """Return each line's text at a place of its form, or "" where it has no such place."""
@@ -115,7 +119,10 @@ class FormedLines:
 
     def cut_at(self, places: Sequence[slice | None]) -> list[str]:
         """As `cut`, given a place for each of the `forms`."""
-        return list(map(getitem, self.texts, self._spread([each or _NOWHERE for each in places])))
+        slices = [place or _NOWHERE for place in places]
+        if len(slices) == 1:
+            return list(map(itemgetter(slices[0]), self.texts))
+        return list(map(getitem, self.texts, self._for_each_line(slices)))
 
     def read(self, attribute: str, reader: Callable[[list[str]], list[Any]]) -> list[Any]:
         """Return what `reader` makes of the texts at a place, and None for a line without it."""
@@ -127,14 +134,9 @@ class FormedLines:
         figures = iter(reader(list(filter(None, cells))))
         return [next(figures) if cell else None for cell in cells]
 
-    def _spread(self, values: list[Any]) -> list[Any]:
-        """Turn a value for each of the `forms` into one for each line."""
-        if is_uniform(values):
-            return values[:1] * len(self.texts)
-        return list(self._pick_for_each_line(values))
-
     @cached_property
-    def _pick_for_each_line(self) -> Callable[[list[Any]], Iterable[Any]]:
+    def _for_each_line(self) -> Callable[[list[Any]], Iterable[Any]]:
+        """Turns a value for each of several `forms` into one for each line."""
         return itemgetter(*self._form_numbers)
 
 

@@ -1,13 +1,14 @@
 """Reads the steps, rates and losses of a log file of any size, as a stream."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from io import BufferedReader
-from itertools import chain, groupby, repeat
+from itertools import chain, repeat
 from math import inf
 from operator import is_, or_
 
 from gpudeck.logs.blocks import decoded, line_blocks
-from gpudeck.logs.columns import PointColumns, SeriesColumns, is_uniform
+from gpudeck.logs.columns import PointColumns, SeriesColumns, is_uniform, map_runs
 from gpudeck.logs.metrics.file_lines import plain_batches
 from gpudeck.logs.metrics.formats import unit_counted_by
 from gpudeck.logs.metrics.resumed import ClockedPoints, with_checked_rates
@@ -67,22 +68,19 @@ def _clocked(read: ReadLines) -> ClockedPoints:
     lines, points = read
     if not lines.have("layout.elapsed"):
         return points.times, points
-    clocks = lines.read("layout.elapsed", _read_clocks)
+    clocks = lines.read("layout.elapsed", partial(map_runs, _read_clock))
     if not lines.all_have("layout.elapsed"):
         both = zip(clocks, points.times, strict=True)
         clocks = [time if clock is None else clock for clock, time in both]
     return clocks, points
 
 
-def _read_clocks(texts: list[str]) -> list[float]:
-    """Read times such as 01:02 or 1:01:02, of which a bar repeats each many times."""
-    clocks: list[float] = []
-    for text, same in groupby(texts):
-        seconds = 0.0
-        for part in text.split(":"):
-            seconds = seconds * 60 + float(part)
-        clocks += [seconds] * len(list(same))
-    return clocks
+def _read_clock(text: str) -> float:
+    """Read a time such as 01:02 or 1:01:02."""
+    seconds = 0.0
+    for part in text.split(":"):
+        seconds = seconds * 60 + float(part)
+    return seconds
 
 
 def _as_reported(points: PointColumns) -> PointColumns:

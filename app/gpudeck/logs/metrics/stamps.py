@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import repeat
 from operator import add
 
-from gpudeck.logs.columns import is_uniform
+from gpudeck.logs.columns import is_uniform, map_runs
 from gpudeck.logs.metrics.shapes import read_floats
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -62,9 +62,9 @@ def read_stamps(
     if not minutes and _PLAUSIBLE_S[0] < min(offsets) and max(offsets) < _PLAUSIBLE_S[1]:
         return list(offsets)
     if minutes and is_uniform(zones):
-        starts = {each: each and _start_of(each, zones[0], written) for each in set(minutes)}
-        if all(starts.values()):
-            return list(map(add, map(starts.__getitem__, minutes), offsets))
+        starts = map_runs(lambda minute: minute and _start_of(minute, zones[0], written), minutes)
+        if all(starts):
+            return list(map(add, starts, offsets))
     return list(map(_time, offsets, minutes or repeat(""), zones, repeat(written)))
 
 
