@@ -1,8 +1,12 @@
 """The driver's messages, as /dev/kmsg and journalctl each write them."""
 
+import os
+import threading
+
 import pytest
 
 from gpudeck.node.system.kernel_log import KernelLog
+from gpudeck.node.system.wakeup import Wakeup
 from tests.builders import machine
 
 BUS = "0000:b3:00"
@@ -99,3 +103,20 @@ def test_a_milder_line_does_not_replace_one_that_asks_for_a_reset(read_xids, cod
     first, second = (f"NVRM: Xid (PCI:{BUS}): {code}, {text}" for text in (grave, mild))
     xids = read_xids(first, second, second)
     assert [(xid["text"], xid["count"]) for xid in xids] == [(first, 1), (second, 2)]
+
+
+def test_waiting_on_a_silent_log_ends_at_a_new_record_or_a_wakeup(tmp_path):
+    host = machine(tmp_path, {"dev/other": ""})
+    os.mkfifo(tmp_path / "dev/kmsg")  # Unlike a file, it blocks as the real device does.
+    log, wakeup = KernelLog(host), Wakeup()
+    with open(tmp_path / "dev/kmsg", "r+b", buffering=0) as kernel:
+        assert log.read()["xids"] == []
+        record = b"4,1,0,-;NVRM: Xid (PCI:0000:01:00): 48, a double bit error\n"
+        writing = threading.Timer(0.05, kernel.write, [record])
+        writing.start()
+        assert (log.wait(wakeup, 3600), log.has_news()) == (False, True)
+        writing.join()
+        wakeup.set()
+        assert (log.wait(wakeup, 3600), log.has_news()) == (True, False)
+        assert not log.wait(wakeup, 0)
+    log.close()
