@@ -105,7 +105,7 @@ def test_a_small_window_has_every_plot_and_a_late_cancel_stops_the_run(user, lab
     user.expect("Run p #1 again?", "Run the same")
     user.click("Run again")
     user.see("p was already starting, so Cancel stops it.")
-    user.wait(lambda: (page.run.title, page.state.text()) == ("p #2", "Stopped"))
+    user.wait(lambda: page.run and (page.run.title, page.state.text()) == ("p #2", "Stopped"))
 
 
 def test_the_log_is_filtered_searched_and_copied(user):
