@@ -48,8 +48,10 @@ SURVEYS = {
         costs.quitting,
         costs.history,
         scale.desktop,
+        scale.connecting,
+        scale.lateness,
+        scale.five_hundred,
         scale.soak,
-        scale.thousand,
         metrics.metrics_log,
         status_page.page_clients,
         processes.process_table,
@@ -59,8 +61,8 @@ SURVEYS = {
         faults.sequences,
     )
 }
-#: These need gigabytes of memory or a quarter of an hour, and so run only when named.
-HEAVY = {"thousand", "sequences"}
+#: These take a quarter of an hour or more, and so run only when named.
+HEAVY = {"soak", "sequences"}
 
 
 def main(names):

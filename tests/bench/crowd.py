@@ -80,7 +80,8 @@ def crowd(count, scenario=busy_scenario, version=None, login_s=0):
         recording = lab.folder / "recording"
         recording.write_text("".join(_marked(_record(lab, host, scenario, environment))))
         replay = lab.folder / "replay"
-        processes.run("cc", "-O1", f'-DRECORDING="{recording}"', "-o", replay, REPLAY, "-lm")
+        macros = f'-DRECORDING="{recording}"', f"-DCIRCLE={RECORDED_SAMPLES}"
+        processes.run("cc", "-O1", *macros, "-o", replay, REPLAY, "-lm")
         addresses = _listen_widely(lab, host, login_s)
         for pid in host.server.pids():  # The hosts get one core, which leaves the desktop another.
             os.sched_setaffinity(pid, {max(os.sched_getaffinity(0))})
@@ -132,17 +133,18 @@ def _record(lab, host, scenario, environment):
 
 
 def _marked(frames):
-    """Yield the facts, the vitals, a whole sample and later ones, with marks for what varies."""
+    """Yield the facts, the vitals and the samples, with marks for what varies."""
     facts, vitals = (next(each for each in frames if key in each) for key in ("facts", "vitals"))
     samples = [each for each in frames if each.keys() & {"sample", "changes"}]
-    whole = [each for each in samples[:-RECORDED_SAMPLES] if "sample" in each][-1]
+    # A replay opens with the last whole sample before its circle, and the changes to that.
+    opening = 1 + ["sample" in each for each in samples[:-RECORDED_SAMPLES]][::-1].index(True)
     uplink = {"name": "eth0", "addresses": ["@ADDRESS@/16"], "speed_mbps": 10_000, "mtu": 1500}
     facts["facts"] |= {"interfaces": [uplink], "hostname_addresses": ["@ADDRESS@"], "toolkits": []}
     facts["facts"] |= {"network_id": "@ADDRESS@", "monotonic": "@MONOTONIC@"}
     vitals["vitals"] |= {"nvcc": None}
-    for (readings,) in (each.values() for each in samples):
+    for readings in (each.get("sample") or each["changes"] for each in samples):
         readings |= {"time": "@TIME@", "monotonic": "@MONOTONIC@"}
-    for frame in (facts, vitals, whole, *samples[-RECORDED_SAMPLES:]):
+    for frame in (facts, vitals, *samples[-RECORDED_SAMPLES - opening :]):
         line = json.dumps(frame, separators=(",", ":"))
         for mark, character in MARKS.items():
             line = line.replace(mark, character)

@@ -2,7 +2,7 @@
  * of interpreters would take longer to start than the desktop takes to connect to them.
  *
  * It is run through a link named by the host's number. RECORDING names a file with one frame a
- * line: the facts, the vitals, a whole sample, and then the samples that are sent in a circle. */
+ * line: the facts, the vitals, and the samples. The last CIRCLE of them go round for ever. */
 
 #include <math.h>
 #include <poll.h>
@@ -16,7 +16,7 @@
 #define MAX_FRAMES 64
 #define MARKER "\x1eGPUDECK "
 
-enum { FACTS, VITALS, WHOLE, CIRCLE };
+enum { FACTS, VITALS, SAMPLES };
 
 static int host;
 
@@ -83,7 +83,8 @@ int main(int argc, char **argv) {
     double beat = round(seconds(CLOCK_REALTIME) / BEAT_S) * BEAT_S;
     for (int sent = 0;; sent++) {
         if (sent % FACTS_EVERY == 0) send_frame(frames[FACTS]);
-        send_frame(frames[sent ? CIRCLE + (sent + host) % (count - CIRCLE) : WHOLE]);
+        int opening = SAMPLES + sent, circle = count - CIRCLE;
+        send_frame(frames[opening < circle ? opening : circle + (sent + host) % CIRCLE]);
         answer_requests_until(beat + sent + 1);
     }
 }

@@ -38,13 +38,20 @@ class App:
 
     def ask(self, request="look", *arguments):
         """Have it call a method of `window.Requests`, and return what it shows then."""
-        print(json.dumps([request, *arguments]), file=self.process.stdin, flush=True)
+        self.shown = shown = SimpleNamespace(**self._exchange(request, *arguments))
+        shown.hosts = {name: SimpleNamespace(**host) for name, host in shown.hosts.items()}
+        return shown
+
+    def _exchange(self, *request):
+        print(json.dumps(request), file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer:
             raise LabError(f"The app ended with {self.process.wait()}.")
-        self.shown = shown = SimpleNamespace(**json.loads(answer))
-        shown.hosts = {name: SimpleNamespace(**host) for name, host in shown.hosts.items()}
-        return shown
+        return json.loads(answer)
+
+    def count_online(self):
+        """Cheaper for the app than `ask`, which describes every host."""
+        return self._exchange("count_online")
 
     def wait(self, condition, timeout_s=45):
         try:

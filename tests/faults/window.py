@@ -27,6 +27,9 @@ class Requests:
     def look(self):
         pass
 
+    def count_online(self):
+        return sum(each.status.online for each in self._window.bridge.fleet.hosts.values())
+
     def forget_lateness(self):
         Metronome.late_s.clear()
 
@@ -94,9 +97,9 @@ class Metronome:
         """What a request takes counts as lateness too, since a click would take as long."""
         if select.select([sys.stdin], [], [], 0)[0]:
             request, *arguments = json.loads(sys.stdin.readline() or "null") or os._exit(1)
-            getattr(Requests(self._window), request)(*arguments)
+            answer = getattr(Requests(self._window), request)(*arguments)
             self.late_s.append(max(0.0, time.perf_counter() - self._due))
-            print(json.dumps(self._shown()), flush=True)
+            print(json.dumps(self._shown() if answer is None else answer), flush=True)
         else:
             self.late_s.append(max(0.0, time.perf_counter() - self._due))
         self._due = time.perf_counter() + BEAT_S

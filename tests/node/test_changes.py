@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from gpudeck.model.sample import Sample
+from gpudeck.model.split_sample import GAUGES, SplitSample
 from gpudeck.node.common.changes import apply_changes
 from gpudeck.node.common.wire import encode
 from gpudeck.node.gpu_reader.answers import AnswerPacker, unpack_answer
@@ -24,7 +25,7 @@ def some_gpu(rng, index):
     gpu = {
         "index": index,
         "capability": (8, 9),
-        "utilization_pct": rng.choice([0, 0, 99]),
+        **{name: rng.choice([0, 0, 90 + n]) for n, name in enumerate(GAUGES[:-1])},
         "processes": seldom(rng, [process], []),
         **seldom(rng, {"fan_pct": 30}, rng.choice([{}, {"claimed": True}])),
     }
@@ -41,7 +42,12 @@ def some_nvml(rng):
 def some_host(rng, second):
     disk = {"mount": "/", "total_gib": 9.0, "free_gib": seldom(rng, 5.0, 4.0)}
     usual = {"time": second, "monotonic": second, "cpu_pct": seldom(rng, 5.5, None)}
-    return usual | {"disks": [disk]} | seldom(rng, {}, {"nvml_waited_s": 3.0})
+    link = {"interface": "eth0", "received_bytes_per_s": rng.choice([0, 7]), "sent_bytes_per_s": 3}
+    return (
+        usual
+        | {"disks": [disk], "traffic": seldom(rng, [link], [])}
+        | seldom(rng, {}, {"nvml_waited_s": 3.0})
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,8 +67,13 @@ def test_the_desktop_rebuilds_every_sample(seed):
         sent = frames.frame(reading, host)
         kinds.update(sent.keys())
         frame = Frame.model_validate_json(encode(sent))
-        rebuilt = frame.sample or sample_changes.apply_changes(rebuilt, frame.changes)
-        assert rebuilt == Sample(**shown, **host)
+        if frame.sample:
+            rebuilt = SplitSample.of(frame.sample)
+        else:
+            rebuilt = sample_changes.apply_changes(
+                rebuilt, frame.changes, frame.gauges, frame.flows
+            )
+        assert rebuilt.whole == Sample(**shown, **host)
     assert min(kinds["sample"], kinds["changes"]) > 50
 
 

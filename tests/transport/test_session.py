@@ -47,13 +47,17 @@ def read_frames(link, *messages):
     return reader.read()
 
 
+def gauges(load_pct):
+    return [load_pct, 100, 40, 20.5, None, None, None]
+
+
 def test_changes_are_handed_on_as_whole_samples(link):
     gpus = [{"index": n, "name": "A100", "utilization_pct": 5, "processes": []} for n in (0, 1)]
-    changed = {"utilization_pct": 90, "processes": [{"pid": 7, "user": "\x1b[2Jann"}]}
+    changed = {"processes": [{"pid": 7, "user": "\x1b[2Jann"}]}
     first, second, third = read_frames(
         link,
         {"sample": SAMPLE | {"gpus": gpus, "cpu_pct": 3}},
-        {"changes": {"time": 2, "gpus": {"1": changed}}},
+        {"changes": {"time": 2, "gpus": {"1": changed}}, "gauges": [gauges(5), gauges(90)]},
         {"changes": {"time": 3, "cpu_pct": None}},
     )
     assert [gpu.utilization_pct for gpu in first.sample.gpus] == [5, 5]
@@ -80,6 +84,13 @@ def test_changes_are_handed_on_as_whole_samples(link):
 def test_changes_are_trusted_no_more_than_a_sample(link, changes):
     with pytest.raises(ConnectError, match="unreadable"):
         read_frames(link, {"sample": SAMPLE | {"gpus": [{"index": 0}]}}, {"changes": changes})
+
+
+@pytest.mark.parametrize("sent", [[], [gauges(1)] * 2, [gauges("x")], [gauges(1)[1:]]])
+def test_gauges_must_fit_the_gpus(link, sent):
+    whole = {"sample": SAMPLE | {"gpus": [{"index": 0}]}}
+    with pytest.raises(ConnectError, match="unreadable"):
+        read_frames(link, whole, {"changes": {"time": 2}, "gauges": sent})
 
 
 def test_changes_before_any_sample_end_the_connection(link):

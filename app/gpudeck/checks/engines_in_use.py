@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from gpudeck.launchers import LAUNCHERS
 from gpudeck.model.finding import Finding
 from gpudeck.model.profile import Profile
 from gpudeck.model.status import Node
@@ -12,6 +11,8 @@ PS_LITE = "ps-lite"
 
 def uses_ps_lite(profiles: Iterable[Profile | None], nodes: Iterable[Node]) -> bool:
     """Whether a profile, or the command of a process on a GPU, names MXNet."""
+    from gpudeck.launchers import LAUNCHERS  # Slow to import, and not needed to open the window.
+
     if any(each and LAUNCHERS[each.launcher].uses_ps_lite for each in profiles):
         return True
     processes = (each for node in nodes for gpu in node.sample.gpus for each in gpu.processes or ())

@@ -78,27 +78,27 @@ def _unavailable(source: str, mounts: dict[str, NetworkMount], fine_on: list[str
 def _check_room(disk: Disk, hosts: tuple[str, ...], name: str, settings: Settings) -> list[Finding]:
     if disk.read_only:
         return []
-    du = f"sudo du -x -d 2 {shlex.quote(disk.mount)}"
     space = _severity(
         disk.free_gib, disk.total_gib, settings.disk_low_gb, settings.disk_low_pct / 100, FULL_GIB
     )
     inodes = _severity(
         disk.inodes_free, disk.inodes_total, LOW_INODES, LOW_INODES_SHARE, FULL_INODES
     )
+    severity = space or inodes
+    if severity is None:
+        return []
+    du = f"sudo du -x -d 2 {shlex.quote(disk.mount)}"
     if inodes and (space is None or inodes.is_worse_than(space)):
         severity = inodes
         code = "inodes-low"
         title = "is running out of inodes"
         message = f"{name} has room for {disk.inodes_free:,} more files, however small."
         fix = f"Find the folders with the most files, with `{du} --inodes`, and pack them."
-    elif space:
-        severity = space
+    else:
         code = "disk-low"
         title = "is full" if space is Severity.ERROR else "is nearly full"
         message = f"{name} has {disk.free_gib:,.1f} of {disk.total_gib:,.0f} GB free."
         fix = f"Find what is large, with `{du} -h`. Old checkpoints and ~/.cache often are."
-    else:
-        return []
     return [
         Finding(
             code=code,

@@ -2,12 +2,15 @@
 
 import gc
 import importlib
+import linecache
 import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from PySide6.QtCore import (
     QMessageLogContext,
@@ -24,6 +27,8 @@ from gpudeck.gui.main_window import MainWindow
 from gpudeck.services import Deck, pace_threads
 
 IDLE_DELAY_MS = 200
+CONNECTING_S = 15.0
+PLOTS = "gpudeck.gui.fleet.history_view"
 
 
 def start_qt(no_display: str) -> QApplication:
@@ -52,15 +57,7 @@ def run_window(deck: Deck, badge: str = "", open_demo: Callable[[], None] | None
 
     def start() -> None:
         window.start()
-        # Import the plots now, or the first click on a host would freeze the window for a second.
-        window.bridge.run(
-            lambda: importlib.import_module("gpudeck.gui.fleet.history_view"),
-            lambda _: prepare_panel(),
-        )
-
-    def prepare_panel() -> None:
-        panel = window.fleet.detail
-        QTimer.singleShot(IDLE_DELAY_MS, panel, lambda: panel.history)
+        _prepare_plots_soon(window)
 
     pace_threads(deck.catalog)
     try:
@@ -75,6 +72,29 @@ def run_window(deck: Deck, badge: str = "", open_demo: Callable[[], None] | None
         if window.isVisible():  # It was ended by a signal.
             window.window_state.save()
         window.bridge.close()
+
+
+def _prepare_plots_soon(window: MainWindow) -> None:
+    """Import the plots ahead of time, or the first click on a host would freeze the window.
+
+    The hosts connect first, unless they take long.
+    """
+    bridge = window.bridge
+    latest = time.monotonic() + CONNECTING_S
+
+    def import_when_connected() -> None:
+        statuses = bridge.deck.monitor.statuses()
+        if time.monotonic() < latest and not all(status.settled for status in statuses):
+            QTimer.singleShot(IDLE_DELAY_MS, window, import_when_connected)
+        else:
+            bridge.run(partial(importlib.import_module, PLOTS), lambda _: prepare_panel())
+
+    def prepare_panel() -> None:
+        linecache.clearcache()  # PySide has read the source of every module that was imported.
+        panel = window.fleet.detail
+        QTimer.singleShot(IDLE_DELAY_MS, panel, lambda: panel.history)
+
+    import_when_connected()
 
 
 @contextmanager

@@ -67,7 +67,7 @@ class Reported(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
     def with_changes(self, changes: dict[str, object]) -> Self:
-        """Like `model_copy(update=changes)`, in a third of the time: each GPU needs it each second."""
+        """Like `model_copy(update=changes)`, in a third of the time. Samples need many."""
         given = self.__pydantic_fields_set__
         copy = object.__new__(type(self))
         _set(copy, "__dict__", self.__dict__ | changes)

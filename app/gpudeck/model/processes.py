@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.health import Mute
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.sample import GpuProcess
 from gpudeck.model.status import HostState
 from gpudeck.model.usage import Activity
@@ -77,7 +78,7 @@ class ProcessColumn(StrEnum):
 
 _VALUES: dict[ProcessColumn, Callable[[ProcessRow], Any]] = {
     ProcessColumn.USER: lambda row: row.process.label.casefold(),
-    ProcessColumn.HOST: lambda row: row.host.casefold(),
+    ProcessColumn.HOST: lambda row: natural_key(row.host),
     ProcessColumn.GPU: lambda row: row.gpu,
     ProcessColumn.PID: lambda row: row.process.pid,
     ProcessColumn.COMMAND: lambda row: row.command,

@@ -3,12 +3,14 @@
 import time
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import ClassVar
 
 from gpudeck.model.clock import steady_time
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.host import Host
 from gpudeck.model.masking import mask_text
 from gpudeck.model.sample import Gpu, GpuUse, NvmlState, Sample
+from gpudeck.model.split_sample import SplitSample
 from gpudeck.model.vitals import Vitals
 
 
@@ -76,6 +78,16 @@ class ConnectionProblem:
         object.__setattr__(self, "fix", mask_text(self.fix))
 
 
+class _WholeSample:
+    """The field `sample` of a status, which is kept as its `split`."""
+
+    def __get__(self, status: "HostStatus | None", owner: type) -> Sample | None:
+        return status.split.whole if status and status.split else None
+
+    def __set__(self, status: "HostStatus", sample: Sample | None) -> None:
+        object.__setattr__(status, "split", sample and SplitSample.of(sample))
+
+
 @dataclass(frozen=True)
 class HostStatus:
     """A host's connection state, with its latest readings.
@@ -84,25 +96,31 @@ class HostStatus:
     `steps` are those that the latest attempt reached. It is at the last one, or failed there.
     `stored_gpus` stand in while there is no sample. They have names, and no readings.
     `runs` are the titles of our own runs that are on it, where runs are being followed.
+    Code that runs for every host every second reads `split`, which is cheaper than `sample`.
     """
 
     host: Host
     state: HostState = HostState.CONNECTING
     problem: ConnectionProblem = ConnectionProblem()
     steps: tuple[Step, ...] = ()
-    sample: Sample | None = None
+    sample: _WholeSample = _WholeSample()
     facts: NodeFacts | None = None
     sampled_at: float | None = None
     vitals: Vitals | None = None
     sampled_steady: float | None = None
     stored_gpus: tuple[Gpu, ...] = ()
     runs: tuple[str, ...] = ()
+    split: ClassVar[SplitSample | None]  # Each status has its own, but it is not a field.
 
     def with_changes(self, changes: dict[str, object]) -> "HostStatus":
         """Like `dataclasses.replace`, in a fifth of the time: each sample needs it."""
         copy = object.__new__(HostStatus)
         object.__setattr__(copy, "__dict__", self.__dict__ | changes)
         return copy
+
+    def without_fresh_gauges(self) -> "HostStatus":
+        """Return a status whose `sample` costs nothing, since its gauges may be out of date."""
+        return self.with_changes({"split": self.split and self.split.without_fresh_gauges()})
 
     @property
     def name(self) -> str:
@@ -138,14 +156,14 @@ class HostStatus:
     @property
     def settled(self) -> bool:
         """Whether the host has given its first full answer, good or bad."""
-        if self.online:
-            return self.sample is not None and self.sample.nvml is not NvmlState.PENDING
+        if self.state is HostState.ONLINE:
+            return self.split is not None and self.split.rest.nvml is not NvmlState.PENDING
         return self.state is not HostState.CONNECTING
 
     @property
     def examined(self) -> bool:
         """Whether every check of health has had what it needs."""
-        return self.online and self.settled and self.vitals is not None
+        return self.vitals is not None and self.state is HostState.ONLINE and self.settled
 
     @property
     def age_s(self) -> float | None:
@@ -156,11 +174,15 @@ class HostStatus:
     @property
     def clock_offset_s(self) -> float:
         """What to add to a time on the node's clock to get the time on this computer's."""
-        return self.sampled_at - self.sample.time if self.sample and self.sampled_at else 0.0
+        return self.sampled_at - self.split.rest.time if self.split and self.sampled_at else 0.0
 
     @property
     def gpus(self) -> tuple[Gpu, ...]:
         return self.sample.gpus if self.sample else self.stored_gpus
+
+    @property
+    def gpu_count(self) -> int:
+        return len(self.split.gauges if self.split else self.stored_gpus)
 
     @property
     def has_slurm(self) -> bool:
@@ -172,12 +194,12 @@ class HostStatus:
         facts = self.facts
         if facts is None or not facts.has_slurm or facts.is_slurm_node:
             return False
-        return not (self.gpus or facts.driver_module or (self.vitals and self.vitals.pci_gpus))
+        return not (self.gpu_count or facts.driver_module or (self.vitals and self.vitals.pci_gpus))
 
     @property
     def driver(self) -> str | None:
         """The version of the loaded kernel module, which decides what can run."""
-        from_nvml = self.sample.driver if self.sample else None
+        from_nvml = self.split.rest.driver if self.split else None
         return from_nvml or (self.facts.driver_module if self.facts else None)
 
     def use_of(self, gpu: Gpu) -> GpuUse:

@@ -21,8 +21,8 @@ M_ARENA_MAX = -8
 LOG_BYTES = 2_000_000
 OLD_LOGS = 2
 SHORTEST_TURN_S = 0.001
-TURN_PER_HOST_S = 0.0001
-LONGEST_TURN_S = 0.02
+TURN_PER_HOST_S = 0.00001
+LONGEST_TURN_S = 0.005
 
 
 class _MaskingFormatter(logging.Formatter):
@@ -86,7 +86,7 @@ def pace_threads(catalog: "Catalog") -> None:
     """From now on, fit a thread's turn at the interpreter to the number of hosts.
 
     The window's thread gives the interpreter up at many calls into Qt, and must soon get it back.
-    But every waiting thread wakes once a turn, and hundreds of them leave no time for work.
+    But every waiting thread wakes once a turn, and hosts behind a jump host each have one.
     """
 
     def fit() -> None:

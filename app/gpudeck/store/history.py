@@ -99,7 +99,8 @@ def _unrecorded(
         if moment.time < now + CLOCK_SET_BACK_S < mark:
             mark = -math.inf
         if moment.time > mark:
-            new.append(moment._replace(seconds=min(moment.seconds, moment.time - mark)))
+            overlaps = moment.seconds > moment.time - mark
+            new.append(moment._replace(seconds=moment.time - mark) if overlaps else moment)
             mark = moment.time
     return new
 
@@ -114,15 +115,22 @@ def _add_readings(db: sqlite3.Connection, host: str, step: int, moments: Iterabl
         parts += [(seconds, _unpack(means)) for seconds, means in stored]
         weights = [seconds for seconds, _ in parts]
         columns = zip_longest(*(values for _, values in parts), fillvalue=math.nan)
-        means = [_mean(column, weights) for column in columns]
+        means = _means(list(columns), weights)
         packed = struct.pack(f"<{len(means)}f", *means)
         db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?, ?)", (*key, sum(weights), packed))
 
 
-def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
-    """Return the weighted mean of the known values. The first branch is for when all are known."""
-    if abs(whole := sum(map(mul, values, weights))) < LARGEST_VALUE:
-        return float(whole / sum(weights))
+def _means(columns: Sequence[Sequence[float]], weights: Sequence[float]) -> list[float]:
+    """Return each column's weighted mean. A sum is NaN where a value is not known."""
+    total = sum(weights)
+    sums = [sum(map(mul, column, weights)) for column in columns]
+    return [
+        whole / total if abs(whole) < LARGEST_VALUE else _mean_of_known(column, weights)
+        for whole, column in zip(sums, columns, strict=True)
+    ]
+
+
+def _mean_of_known(values: Sequence[float], weights: Sequence[float]) -> float:
     known = [(v, w) for v, w in zip(values, weights, strict=True) if abs(v) < LARGEST_VALUE]
     return sum(v * w for v, w in known) / sum(w for _, w in known) if known else math.nan
 

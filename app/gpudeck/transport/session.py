@@ -8,14 +8,16 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 from gpudeck.model.base import QuotedText, Reported, plain_text, quoted_text
+from gpudeck.model.clock import steady_time
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.host import Host
 from gpudeck.model.sample import Sample
+from gpudeck.model.split_sample import Flow, Gauges, SplitSample
 from gpudeck.model.status import Step
 from gpudeck.model.vitals import Vitals
 from gpudeck.transport.bundle import NO_PYTHON, READY, SHELL_STARTED, start_script
@@ -71,14 +73,28 @@ class _Reply(Reported):
 
 
 class Frame(Reported):
-    """One message from a probe. To `changes`, a session adds the whole `sample` that they give."""
+    """One message from a probe. `changes`, `gauges` and `flows` follow a whole `sample`."""
 
     sample: Sample | None = None
     changes: SampleChanges | None = None
+    gauges: tuple[Gauges, ...] | None = None
+    flows: tuple[Flow, ...] | None = None
     facts: NodeFacts | None = None
     vitals: Vitals | None = None
     reply: _Reply | None = None
     fatal: QuotedText | None = None
+
+
+class HostNews(NamedTuple):
+    """What a probe has sent unasked."""
+
+    split: SplitSample | None
+    facts: NodeFacts | None
+    vitals: Vitals | None
+
+    @property
+    def sample(self) -> Sample | None:
+        return self.split.whole if self.split else None
 
 
 class Session:
@@ -95,9 +111,10 @@ class Session:
         self._resources = resources
         self._buffer = bytearray()
         self._last_noise = ""
-        self._last_sample: Sample | None = None
+        self._last_sample: SplitSample | None = None
         self._traffic_limit = TrafficLimit()
         self._write_lock = threading.Lock()
+        self.written_at = steady_time()
         self._ids = itertools.count()
         self._calls: dict[int, Future[_Reply | None]] = {}
         stream.settimeout(POLL_S)
@@ -115,11 +132,11 @@ class Session:
             raise ConnectError(detail, INSTALL_PYTHON, lasting=True)
         self._write(bundle)
 
-    def read(self) -> list[Frame]:
+    def read(self) -> list[HostNews]:
         """Return the samples and facts that arrive within `POLL_S`, and hand replies to callers."""
         return self._frames(self._read_lines())
 
-    def read_at_once(self) -> list[Frame] | None:
+    def read_at_once(self) -> list[HostNews] | None:
         """Like `read`, but never block. Return None where only `read` can go on."""
         chunk = self.non_blocking.recv_at_once() if self.non_blocking else None
         return None if chunk is None else self._frames(self._split(chunk or None))
@@ -177,7 +194,7 @@ class Session:
             self._note_noise(line)
         return None
 
-    def _frames(self, lines: list[bytes]) -> list[Frame]:
+    def _frames(self, lines: list[bytes]) -> list[HostNews]:
         frames = []
         for line in lines:
             _, marker, body = line.partition(MARKER)
@@ -192,14 +209,17 @@ class Session:
             else:
                 self._traffic_limit.spend(line)
                 if frame.reply is None:
-                    frames.append(self._with_whole_sample(frame))
+                    frames.append(HostNews(self._sample_in(frame), frame.facts, frame.vitals))
         return frames
 
-    def _with_whole_sample(self, frame: Frame) -> Frame:
-        if frame.changes:
-            frame = frame.with_changes({"sample": apply_changes(self._last_sample, frame.changes)})
-        self._last_sample = frame.sample or self._last_sample
-        return frame
+    def _sample_in(self, frame: Frame) -> SplitSample | None:
+        if changes := frame.changes:
+            self._last_sample = apply_changes(self._last_sample, changes, frame.gauges, frame.flows)
+        elif frame.sample:
+            self._last_sample = SplitSample.of(frame.sample)
+        else:
+            return None
+        return self._last_sample
 
     def _read_lines(self) -> list[bytes]:
         try:
@@ -235,6 +255,7 @@ class Session:
     def _write(self, data: bytes) -> None:
         """A write that fails may have left half a message, so it ends the connection."""
         with self._write_lock:
+            self.written_at = steady_time()
             deadline = time.monotonic() + WRITE_LIMIT_S
             while data and time.monotonic() < deadline and not self._resources.closed.is_set():
                 try:

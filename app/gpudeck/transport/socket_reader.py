@@ -16,7 +16,7 @@ from dataclasses import dataclass
 IS_SUPPORTED = hasattr(selectors, "EpollSelector") or hasattr(selectors, "KqueueSelector")
 # With many sockets, a rest after each round lets packets gather, which saves waking for each.
 MANY = 20
-GATHER_S = 0.005
+GATHER_S = 0.01
 
 
 @dataclass(eq=False)
@@ -84,7 +84,7 @@ class SocketReader:
 
     def _step(self, reading: Reading) -> None:
         try:
-            if not (reading.done.done() or reading.step()):
+            if self._readings.get(reading.descriptor) is reading and not reading.step():
                 self.give_back(reading)
         except Exception as error:  # noqa: BLE001 - raised again on the socket's own thread
             self.give_back(reading, error)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from gpudeck.gui import marks
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.model.finding import errors_in
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.sample import GpuUse
 from gpudeck.model.wording import short_gpu_name
 from gpudeck.services import HostHealth

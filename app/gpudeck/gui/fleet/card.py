@@ -28,7 +28,7 @@ WIDE_ENOUGH_FOR_POWER = 440
 
 
 def card_height(host: HostHealth) -> int:
-    rows = len(host.status.gpus) if host.status.sample else 0
+    rows = host.status.gpu_count if host.status.split else 0
     return HEAD + ROW * (max(FEWEST_ROWS, rows) + (sharing_mark(host) is not None)) + 12
 
 

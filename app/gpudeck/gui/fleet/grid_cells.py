@@ -11,6 +11,7 @@ from gpudeck.gui import theme
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets import painting
 from gpudeck.model.sample import GpuUse
+from gpudeck.model.split_sample import LOAD
 from gpudeck.services import HostHealth
 
 GAP = 2
@@ -31,7 +32,7 @@ LOOKS: dict[str, tuple[Tone, str]] = {
 
 def cells_in_a_row(hosts: Iterable[HostHealth]) -> int:
     """Return how many cells to make room for, so that those of most hosts have one size."""
-    return max(FEWEST_CELLS, min(8, max((len(host.status.gpus) for host in hosts), default=0)))
+    return max(FEWEST_CELLS, min(8, max((host.status.gpu_count for host in hosts), default=0)))
 
 
 class CellBox:
@@ -70,9 +71,12 @@ class Cells:
             self._loads.append(box.filled_to(load_pct))
 
     def add_host(self, host: HostHealth, boxes: Iterable[CellBox]) -> None:
-        for box, gpu, judged in zip(boxes, host.status.gpus, host.availability, strict=False):
+        sample = host.status.split
+        for place, (box, judged) in enumerate(zip(boxes, host.availability, strict=False)):
             use = WITHHELD if judged.withheld else judged.use
-            self.add(box, HELD if gpu.index in host.holds else use, gpu.utilization_pct or 0)
+            if sample and host.holds and sample.rest.gpus[place].index in host.holds:
+                use = HELD
+            self.add(box, use, (sample and sample.gauges[place][LOAD]) or 0)
 
     def paint(self, painter: QPainter) -> None:
         for use, (tone, sign) in LOOKS.items():

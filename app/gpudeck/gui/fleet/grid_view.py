@@ -122,7 +122,7 @@ class GridView(Picker[HostHealth | Heading]):
         status = item.status
         place = cast(tuple[int, int, int, int], rect.getRect())
         mark = marks.host_mark(status, item.findings)
-        if status.gpus:
+        if status.gpu_count:
             note = ""
         elif status.online:
             note = "No GPU"
@@ -130,7 +130,7 @@ class GridView(Picker[HostHealth | Heading]):
             note = mark.word
         look = theme.current(), self.devicePixelRatio(), *place[2:]
         painter.drawPixmap(*place[:2], _label(status.name, mark, status.online, note, *look))
-        self._cells.add_host(item, _boxes(place, max(self._max_gpus, len(status.gpus))))
+        self._cells.add_host(item, _boxes(place, max(self._max_gpus, status.gpu_count)))
 
     def _tiles_in_sight(self) -> dict[int, QRect]:
         """Return where the visible items are, by their position. Qt is slow to say."""
@@ -160,7 +160,7 @@ class GridView(Picker[HostHealth | Heading]):
         painting.draw_mark(painter, bottom, state_mark(host))
         gap = padding // 2
         room = (top.x(), top.y() + LINE + gap, top.width(), inner.height() - 3 * LINE - 2 * gap)
-        self._cells.add_host(host, cell_boxes(room, max(self._max_gpus, len(status.gpus))))
+        self._cells.add_host(host, cell_boxes(room, max(self._max_gpus, status.gpu_count)))
 
     def _filling_tile(self) -> QSize:
         """Return the tile with which all hosts fill the view best, or else the smallest."""

@@ -160,7 +160,7 @@ class FleetPage(QWidget):
         if not self.isVisible():
             return
         fleet = self._bridge.fleet
-        gpus = sum(len(host.status.gpus) for host in fleet.hosts.values())
+        gpus = sum(host.status.gpu_count for host in fleet.hosts.values())
         self._size.setText(
             f"{counted(len(fleet.hosts), 'host')} · {counted(gpus, 'GPU')}" if fleet.hosts else ""
         )

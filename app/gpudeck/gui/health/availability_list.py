@@ -5,11 +5,11 @@ from PySide6.QtGui import QBrush, QColor, QPainter
 
 from gpudeck.gui import theme
 from gpudeck.gui.theme import Tone
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.painting import RIGHT, draw_row_background, draw_text
 from gpudeck.gui.widgets.picker import Picker
 from gpudeck.model.incident import IncidentReview, SpanState
 from gpudeck.model.incident_wording import share_text, time_text
+from gpudeck.model.ordering import natural_key
 
 ROW = 34
 NAME = 130

@@ -9,12 +9,12 @@ from gpudeck.gui.health.environments import EnvironmentReadings
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import ComboBox, icon_button
 from gpudeck.gui.widgets.layout import STRETCH, column, row
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
 from gpudeck.gui.widgets.text import ElidedLabel, MarkLabel
 from gpudeck.model.finding import Severity
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.wording import UNKNOWN, counted, some
 
 LEGEND = {Severity.ERROR: "Fatal", Severity.WARNING: "Risky", Severity.INFO: "Harmless difference"}

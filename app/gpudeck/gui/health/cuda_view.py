@@ -9,13 +9,13 @@ from gpudeck.gui.health.environments import LOGIN, EnvironmentReadings
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import button
 from gpudeck.gui.widgets.layout import column
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
 from gpudeck.gui.widgets.text import Label
 from gpudeck.model.facts import Toolkit
 from gpudeck.model.finding import Finding
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.status import Node
 from gpudeck.model.vitals import Installed
 from gpudeck.model.wording import UNKNOWN

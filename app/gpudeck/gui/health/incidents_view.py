@@ -15,11 +15,11 @@ from gpudeck.gui.poller import Poller
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import Action, Choices, ComboBox
 from gpudeck.gui.widgets.layout import column, row
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.tabs import LiveView
 from gpudeck.gui.widgets.text import ElidedLabel
 from gpudeck.model.incident import Incident, IncidentReview
 from gpudeck.model.incident_wording import incident_as_text
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.wording import counted
 
 SINCE_LAST_LOOK = "Since last look"

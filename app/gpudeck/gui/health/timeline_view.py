@@ -6,12 +6,12 @@ from gpudeck.gui.poller import Poller
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.controls import ComboBox
 from gpudeck.gui.widgets.layout import column
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.sheet import Sheet
 from gpudeck.gui.widgets.table import Cell
 from gpudeck.gui.widgets.tabs import LiveView, card
 from gpudeck.gui.widgets.text import ElidedLabel
 from gpudeck.model.health import ChangeKind, TimelineEvent
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.wording import moment
 
 ALL_HOSTS = "All hosts"

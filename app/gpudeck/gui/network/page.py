@@ -7,9 +7,9 @@ from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.banner import EmptyView
 from gpudeck.gui.widgets.controls import ComboBox
 from gpudeck.gui.widgets.layout import STRETCH, column, page_header
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.gui.widgets.tabs import LiveView, Tabs
 from gpudeck.gui.widgets.text import Label
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.status import Node
 from gpudeck.model.wording import counted
 

@@ -16,9 +16,10 @@ from PySide6.QtWidgets import (
 from gpudeck.gui import theme
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets import painting
-from gpudeck.gui.widgets.list_model import ROOT, Index, natural_key
+from gpudeck.gui.widgets.list_model import ROOT, Index
 from gpudeck.gui.widgets.table import ROW_HEIGHT
 from gpudeck.gui.widgets.text import tooltip
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.results import BrowsedEntry
 from gpudeck.model.wording import byte_size, moment
 

@@ -10,8 +10,8 @@ from gpudeck.gui.widgets.controls import Action, attach_menu, button, icon_butto
 from gpudeck.gui.widgets.fields import Field
 from gpudeck.gui.widgets.flow import FlowLayout
 from gpudeck.gui.widgets.layout import clear, panel, row
-from gpudeck.gui.widgets.list_model import natural_key
 from gpudeck.model.host import Inventory
+from gpudeck.model.ordering import natural_key
 from gpudeck.model.wording import counted
 from gpudeck.services import HostHealth
 

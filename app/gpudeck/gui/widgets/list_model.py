@@ -1,8 +1,6 @@
 """A Qt list model over immutable values."""
 
-import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
@@ -10,13 +8,6 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
-
-
-@lru_cache(maxsize=4096)
-def natural_key(name: str) -> tuple[str, ...]:
-    """Return a sort key by which ws2 comes before ws10."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return tuple(part.zfill(20) if part.isdigit() else part for part in parts)
 
 
 class ListModel(QAbstractListModel, Generic[T]):

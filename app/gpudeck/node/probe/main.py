@@ -28,7 +28,7 @@ FACTS_INTERVAL_S = 45.0
 GLANCE_INTERVAL_S = 2.0
 MOUNT_WAIT_S = 0.5
 # A connection that drops without a word leaves standard input open; the desktop's pings stop.
-SILENCE_LIMIT_S = 45.0
+SILENCE_LIMIT_S = 70.0
 
 
 class Probe:

@@ -1,8 +1,18 @@
 """Makes a frame of each sample: of what has changed if that can be told, and else of all of it."""
 
+from operator import itemgetter
+
 from ..common.changes import find_changes
 from ..common.wire import Json
 from .nvml_watch import NvmlReading
+
+# These change all the time, and the desktop reads a list of numbers fastest. It knows their order.
+GAUGES = (
+    "utilization_pct", "memory_used_mib", "temperature_c", "power_w", "sm_clock_mhz",
+    "memory_clock_mhz", "fan_pct",
+)  # fmt: skip
+_are_gauges = frozenset(GAUGES).issuperset
+_flow_of = itemgetter("interface", "received_bytes_per_s", "sent_bytes_per_s")
 
 
 class SampleFrames:
@@ -18,4 +28,21 @@ class SampleFrames:
         self._host = host
         if changes is None:
             return {"sample": {**reading.values, **host}}
-        return {"changes": {**reading.changes, **changes}}
+        changes = {**reading.changes, **changes}
+        frame: Json = {"changes": changes}
+        if "traffic" in changes:
+            frame["flows"] = list(map(_flow_of, changes.pop("traffic")))
+        if "gpus" in changes:
+            frame["gauges"] = [list(map(gpu.get, GAUGES)) for gpu in reading.values["gpus"]]
+            others = _without_gauges(changes.pop("gpus"))
+            if others:
+                changes["gpus"] = others
+        return frame
+
+
+def _without_gauges(by_place: Json) -> Json:
+    return {
+        place: {key: value for key, value in changed.items() if key not in GAUGES}
+        for place, changed in by_place.items()
+        if not _are_gauges(changed)
+    }

@@ -34,9 +34,17 @@ class HostHealth:
     def __post_init__(self) -> None:
         """Judge the GPUs now, so that the window's thread does not have to."""
         node = self.node or Node.of(self.status)
-        judged = judge_gpus(node) if node else (OFFLINE,) * len(self.status.gpus)
+        judged = judge_gpus(node) if node else (OFFLINE,) * self.status.gpu_count
         object.__setattr__(self, "availability", judged)
         object.__setattr__(self, "uses", tuple(each.use for each in judged))
+
+    def brought_up_to(
+        self, status: HostStatus, findings: tuple[Finding, ...], muted: tuple[Finding, ...]
+    ) -> "HostHealth":
+        """Return it with a later status, for which its GPUs' states still hold."""
+        later = object.__new__(HostHealth)
+        vars(later).update(vars(self), status=status, findings=findings, muted=muted)
+        return later
 
     def without_desktop(self, gpu: Gpu) -> Gpu:
         """Return one of its GPUs with only the processes that take it."""
@@ -45,7 +53,7 @@ class HostHealth:
     @property
     def takes_a_job(self) -> bool:
         """Whether it has a free GPU or a free MIG slice."""
-        return any(each.takes_a_job for each in self.availability)
+        return GpuUse.FREE in self.uses or any(each.free_slices for each in self.availability)
 
     @property
     def judged_gpus(self) -> list[tuple[Gpu, Availability]]:
@@ -77,7 +85,7 @@ class Fleet:
     def slurm_hosts(self) -> list[str]:
         """The hosts that have Slurm, with those that have no GPUs of their own first."""
         found = [each.status for each in self.hosts.values() if each.status.has_slurm]
-        return [status.name for status in sorted(found, key=lambda status: bool(status.gpus))]
+        return [status.name for status in sorted(found, key=lambda status: bool(status.gpu_count))]
 
     @property
     def nodes(self) -> list[Node]:
@@ -88,10 +96,24 @@ def live_findings(
     statuses: Iterable[HostStatus], history: HealthHistory | None, settings: Settings = DEFAULTS
 ) -> list[Finding]:
     """Check the hosts for a live view, leaving out those still connecting or opening NVML."""
-    findings = check_health(
-        (s for s in statuses if s.state is not HostState.CONNECTING), history, settings
-    )
+    return without_opening_nvml(check_health(live_hosts(statuses), history, settings))
+
+
+def live_hosts(statuses: Iterable[HostStatus]) -> list[HostStatus]:
+    """Leave out the hosts that are in maintenance, or still connecting."""
+    return [s for s in statuses if s.state is not HostState.CONNECTING and not s.host.maintenance]
+
+
+def without_opening_nvml(findings: Iterable[Finding]) -> list[Finding]:
     return [each for each in findings if each.code != "nvml-pending" or each.evidence["waited_s"]]
+
+
+def judge_host(
+    status: HostStatus, node: Node | None, history: HealthHistory, settings: Settings
+) -> HostHealth:
+    """Return a host with the state of each GPU, and without findings."""
+    holds = holds_on(node, history, settings) if node and history.holds else {}
+    return HostHealth(status, holds=holds, node=node)
 
 
 def gather(
@@ -100,8 +122,9 @@ def gather(
     history: HealthHistory | None,
     settings: Settings = DEFAULTS,
     open_keys: frozenset[str] = frozenset(),
+    judged: Mapping[str, HostHealth] | None = None,
 ) -> Fleet:
-    """Put statuses and findings together as a `Fleet`."""
+    """Put statuses and findings together as a `Fleet`. `judged` hosts are not judged again."""
     unmuted = [each for each in tracked_findings if not each.mute]
     silenced = [each.finding for each in tracked_findings if each.mute]
     own: dict[str, list[Finding]] = {}
@@ -112,8 +135,9 @@ def gather(
     hosts = {}
     history = history or HealthHistory()
     for status in statuses:
-        node = node_of(status, history, settings)
-        holds = holds_on(node, history, settings) if node and history.holds else {}
-        muted = tuple(finding for finding in silenced if status.name in finding.hosts)
-        hosts[status.name] = HostHealth(status, tuple(own.get(status.name, ())), holds, muted, node)
+        name = status.name
+        health = judged.get(name) if judged else None
+        health = health or judge_host(status, node_of(status, history, settings), history, settings)
+        muted = tuple(each for each in silenced if name in each.hosts) if silenced else ()
+        hosts[name] = health.brought_up_to(status, tuple(own.get(name, ())), muted)
     return Fleet(hosts, tuple(each.finding for each in unmuted), tuple(tracked_findings), open_keys)

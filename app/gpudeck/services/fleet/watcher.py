@@ -13,24 +13,24 @@ from typing import Any
 
 from gpudeck.model.clock import steady_time
 from gpudeck.model.host import Host
-from gpudeck.model.sample import Sample
+from gpudeck.model.split_sample import SplitSample
 from gpudeck.model.status import ConnectionProblem, HostState, HostStatus, Step
 from gpudeck.services.fleet.sample_clock import SampleClock
 from gpudeck.services.fleet.sample_reader import SampleReader
-from gpudeck.services.history.recent import RecentHistory
+from gpudeck.services.history.recent import RecentHistory, split_row_of
 from gpudeck.services.threads import start_thread
 from gpudeck.transport.attempt import Attempt, ConnectRequest
 from gpudeck.transport.client import NodeClient
 from gpudeck.transport.connector import Connector
 from gpudeck.transport.login.limiter import LoginLimiter
-from gpudeck.transport.session import Frame, Session
+from gpudeck.transport.session import HostNews, Session
 from gpudeck.transport.stream import ConnectError, Resources
 
 CONNECT_LIMIT_S = 25.0
 # These two are for a sample each second. A longer interval adds to them.
 STALE_AFTER_S = 3.5
 RECONNECT_AFTER_S = 12.0
-PING_INTERVAL_S = 15.0  # A probe ends after three times as long without one.
+PING_INTERVAL_S = 35.0  # A probe ends when it has heard nothing for twice as long.
 RETRY_DELAYS_S = (0.5, 1.0, 2.0, 4.0)
 # After a login that worked, the fault is on the node and will not go by itself in seconds.
 RETRY_AFTER_BAD_NODE_S = 30.0
@@ -48,7 +48,6 @@ class _Contact:
     session: Session
     steps: tuple[Step, ...]
     sampled_at: float
-    pinged_at: float
     clock: SampleClock = field(default_factory=SampleClock)
     has_sample: bool = False
     has_facts: bool = False
@@ -57,7 +56,7 @@ class _Contact:
 
     @property
     def is_ping_due(self) -> bool:
-        return steady_time() - self.pinged_at > PING_INTERVAL_S
+        return steady_time() - self.session.written_at > PING_INTERVAL_S
 
 
 class Watcher:
@@ -198,7 +197,7 @@ class Watcher:
     def _watch(self, session: Session, steps: tuple[Step, ...]) -> None:
         """Read from a session until it fails. Whatever may block is done on this host's thread."""
         self._looked_at = now = steady_time()
-        contact = _Contact(session, (*steps, Step.DRIVER), sampled_at=now, pinged_at=now)
+        contact = _Contact(session, (*steps, Step.DRIVER), sampled_at=now)
         self.update(vitals=None)  # Those of the last connection may be from before a reboot.
         while not self._closing.is_set():
             if contact.interval_s != self._interval_s():
@@ -206,7 +205,6 @@ class Watcher:
                 NodeClient(session).set_interval(contact.interval_s)
             elif contact.is_ping_due:
                 session.ping()
-                contact.pinged_at = steady_time()
             else:
                 self._take(contact, session.read())
             if self._reader and session.non_blocking:
@@ -221,7 +219,7 @@ class Watcher:
         self._take(contact, frames)
         return contact.interval_s == self._interval_s() and not contact.is_ping_due
 
-    def _take(self, contact: _Contact, frames: list[Frame]) -> None:
+    def _take(self, contact: _Contact, frames: list[HostNews]) -> None:
         now = self._check_for_sleep()
         for frame in frames:
             if frame.facts:
@@ -229,8 +227,8 @@ class Watcher:
                 self.update(facts=frame.facts)
             if frame.vitals:
                 self.update(vitals=frame.vitals)
-            if sample := frame.sample:
-                age_s = contact.clock.age_s(sample.monotonic, now)
+            if sample := frame.split:
+                age_s = contact.clock.age_s(sample.rest.monotonic, now)
                 contact.sampled_at = now - age_s
                 contact.has_sample = True
                 contact.slack_s = contact.interval_s - 1
@@ -257,9 +255,9 @@ class Watcher:
         self._woke_at = -math.inf
         return is_fresh
 
-    def _accept(self, sample: Sample, taken_at: float, taken_steady: float) -> None:
-        self.history.add(taken_at, sample, self.status.facts)
-        self.update(sample=sample, sampled_at=taken_at, sampled_steady=taken_steady)
+    def _accept(self, sample: SplitSample, taken_at: float, taken_steady: float) -> None:
+        self.history.add_row(taken_at, split_row_of(sample, self.status.facts))
+        self.update(split=sample, sampled_at=taken_at, sampled_steady=taken_steady)
 
     def _judge_age(self, age_s: float, steps: tuple[Step, ...]) -> None:
         state = HostState.STALE if age_s > STALE_AFTER_S else HostState.ONLINE

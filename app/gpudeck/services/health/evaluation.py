@@ -17,7 +17,7 @@ from gpudeck.checks.desktop import (
     settings_unusable,
 )
 from gpudeck.checks.engines_in_use import without_unused_engines
-from gpudeck.checks.health import check_health, node_of
+from gpudeck.checks.health import check_fleet, check_health, node_of
 from gpudeck.model.finding import Finding
 from gpudeck.model.health import ChangeKind, HealthHistory, Mute, TimelineEvent, TrackedFinding
 from gpudeck.model.host import Host
@@ -27,8 +27,9 @@ from gpudeck.model.status import HostStatus, Node
 from gpudeck.model.wording import dated
 from gpudeck.services.catalog import Catalog
 from gpudeck.services.fleet.monitor import VITALS_WAIT_S, Monitor
-from gpudeck.services.fleet.state import Fleet, HostHealth, gather, live_findings
+from gpudeck.services.fleet.state import Fleet, HostHealth, gather, live_hosts, without_opening_nvml
 from gpudeck.services.health.finding_tracker import FindingTracker
+from gpudeck.services.health.host_judge import HostJudge
 from gpudeck.services.health.snapshots import (
     FULL_SET,
     LINK_WIDTHS,
@@ -44,6 +45,8 @@ from gpudeck.store.database import LazyDatabase
 from gpudeck.store.health import HealthStore
 from gpudeck.store.history import HistoryStore
 from gpudeck.store.problems import DatabaseError
+
+NO_HISTORY = HealthHistory()
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Health:
         self._catalog = catalog
         self._monitor = monitor
         self._database = database
+        self._host_judge = HostJudge()
         self._tracker = FindingTracker()
         self._evaluation_lock = threading.Lock()
         self._store_lock = threading.Lock()
@@ -85,14 +89,19 @@ class Health:
         statuses = [self._with_stored_gpus(each) for each in self._monitor.statuses()]
         history = self._history
         settings = self._catalog.contents.settings
-        evaluation = self._judge(statuses, live_findings(statuses, history, settings), history)
+        live = live_hosts(statuses)
+        judgements = self._host_judge.judge(live, history or NO_HISTORY, settings)
+        checked = {name: each.checked for name, each in judgements.items()}
+        findings = without_opening_nvml(check_fleet(live, checked, settings))
+        evaluation = self._judge(statuses, findings, history)
+        judged = {name: each.health for name, each in judgements.items()}
         return gather(
-            statuses, evaluation.tracked_findings, history, settings, evaluation.open_keys
+            statuses, evaluation.tracked_findings, history, settings, evaluation.open_keys, judged
         )
 
     def node_of(self, status: HostStatus) -> Node | None:
         """Return an online host as the checks see it, given what `remember` last fetched."""
-        return node_of(status, self._history or HealthHistory(), self._catalog.contents.settings)
+        return node_of(status, self._history or NO_HISTORY, self._catalog.contents.settings)
 
     def judge_gpus(self, status: HostStatus) -> HostHealth:
         """Return a host with the state of each GPU, and without findings."""
@@ -148,7 +157,9 @@ class Health:
         before = self._history, self._problem
         try:
             with self._store_lock:
-                self._history = self._exchange(self._evaluation)
+                history = self._exchange(self._evaluation)
+                if history != self._history:  # A new object would have all hosts judged anew.
+                    self._history = history
                 self.incident_recorder.write_if_due()
                 self._problem = problem
         except DatabaseError as error:
@@ -200,7 +211,7 @@ class Health:
     def _with_stored_gpus(self, status: HostStatus) -> HostStatus:
         """Give a host that has sent no sample the GPUs that it last had, to count as unknown."""
         stored = self._stored_gpus.get(status.name)
-        return replace(status, stored_gpus=stored) if stored and not status.sample else status
+        return replace(status, stored_gpus=stored) if stored and not status.split else status
 
     def _judge(
         self,
@@ -210,7 +221,8 @@ class Health:
     ) -> _Evaluation:
         by_name = {status.name: status for status in statuses}
         profiles = (each.value for each in self._catalog.contents.profiles.values())
-        found = without_unused_engines(findings, profiles, filter(None, map(Node.of, statuses)))
+        nodes = (Node.of(status.without_fresh_gauges()) for status in statuses)
+        found = without_unused_engines(findings, profiles, filter(None, nodes))
         if self._problem:
             found.append(history_unavailable(self._problem))
         if (path := self._database.set_aside) and path.exists():
@@ -222,7 +234,7 @@ class Health:
         is_whole = by_name.keys() >= set(self._catalog.contents.inventory.names)
         with self._evaluation_lock:
             tracked_findings = self._tracker.update(
-                found, by_name, history or HealthHistory(), time.time()
+                found, by_name, history or NO_HISTORY, time.time()
             )
             self.incident_recorder.observe(statuses, found, has_history=history is not None)
             may_clear = is_whole and history is not None
@@ -246,8 +258,8 @@ class Health:
         unreadable = {
             s.name
             for s in evaluation.statuses
-            if s.sample
-            and s.sample.nvml is not NvmlState.OK
+            if s.split
+            and s.split.rest.nvml is not NvmlState.OK
             and stored_gpus(snapshots.get(s.name, {}))
         }
         cleared = [
@@ -266,7 +278,8 @@ class Health:
         if opened or cleared:
             store.save_findings(opened, cleared)
             stored = store.first_seen()
-        for node in filter(None, (Node.of(s) for s in evaluation.statuses if s.examined)):
+        examined = (s.without_fresh_gauges() for s in evaluation.statuses if s.examined)
+        for node in filter(None, map(Node.of, examined)):
             old = snapshots.get(node.name, {})
             new, _ = update_snapshot(node, now, old)
             if new is not old:

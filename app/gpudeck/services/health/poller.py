@@ -11,7 +11,7 @@ from gpudeck.services.threads import Listeners, join_all, start_thread
 
 SHORTEST_REST_S = 0.2
 LONGEST_REST_S = 0.9
-REST_A_HOST_S = 0.004  # Leaves the window time to paint each host.
+REST_A_HOST_S = 0.0045  # Leaves the window time to paint each host.
 BUSY_SHARE = 0.02
 UNWATCHED_SHARE = 0.005
 

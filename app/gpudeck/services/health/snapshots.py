@@ -57,7 +57,7 @@ def update_snapshot(
     gpus = node.sample.gpus
     has_all = not any(gpu.error or gpu.waited_s for gpu in gpus)
     is_whole = node.sample.nvml is NvmlState.OK and has_all
-    if is_whole and len(gpus) >= len(known_gpus(old)):
+    if is_whole and len(gpus) >= len(old.get(FULL_SET, ())):
         new[FULL_SET] = [[gpu.uuid, gpu.name, gpu.bus] for gpu in gpus]
     kept = known_xids(old) if same_boot else ()
     xids = {(xid.bus, xid.code): xid.model_dump() for xid in (*kept, *node.sample.xids)}

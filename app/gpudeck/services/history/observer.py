@@ -3,12 +3,14 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from operator import attrgetter, is_
 from typing import NamedTuple
 
-from gpudeck.model.sample import Gpu, GpuUse, NvmlState
+from gpudeck.model.sample import Gpu, GpuUse, NvmlState, Sample
 from gpudeck.model.settings import DEFAULTS, Settings
+from gpudeck.model.split_sample import LOAD, MEMORY, SplitSample
 from gpudeck.model.status import HostStatus, Node
-from gpudeck.model.usage import Activity, GpuOccupancy, Moment, holders, is_working
+from gpudeck.model.usage import Activity, GpuOccupancy, Moment, holders
 from gpudeck.rules.availability import judge_state
 from gpudeck.rules.desktops import without_desktop
 
@@ -19,6 +21,7 @@ PAUSE_S = 60.0
 MAX_UNWRITTEN = 600
 # Judging every GPU in every sample would be most of the cost of recording.
 JUDGE_INTERVAL_S = 5.0
+_PROCESS_TRAITS = attrgetter("pid", "started", "user", "command", "container", "memory_mib")
 
 
 class Vacancies(NamedTuple):
@@ -59,11 +62,14 @@ class UsageObserver:
     def __init__(self, node_of: Callable[[HostStatus], Node | None] = Node.of) -> None:
         self.unwritten: deque[Moment] = deque(maxlen=MAX_UNWRITTEN)
         self._node_of = node_of
-        self._last = -math.inf
-        self._known: dict[int, tuple[object, GpuOccupancy]] = {}
+        self._last = self._judged_at = -math.inf
+        self._seen: tuple[object, ...] = (None,)
+        self._basis: object = None
+        self._grounds: object = None
+        self._tenants: list[GpuOccupancy] = []  # One for each GPU, as if it were at work.
         self._worked_at: dict[str, float] = {}
         self._vacancies = Vacancies()
-        self._judged: object = None
+        self._used: list[int] = []
 
     def look(
         self,
@@ -73,68 +79,88 @@ class UsageObserver:
         stored_count: int = 0,
     ) -> None:
         """Add a moment. `stored_count` is how many GPUs the host had when it last had them all."""
-        sample = status.sample
+        sample = status.split
         now = status.sampled_at
         if not status.online or sample is None or now is None or now == self._last:
             return
         step_s = now - self._last
         self._last = now
-        programs = settings.desktop_programs
-        gpus = sample.gpus if sample.nvml is NvmlState.OK else ()
-        used = []
-        vacant = []
-        for gpu in gpus:
-            tenants = self._tenants(gpu, programs)
-            if tenants.users:
-                used.append(self._occupancy(gpu, tenants, now, settings))
-            else:
-                vacant.append(gpu)
-        situation = (
-            now // JUDGE_INTERVAL_S,
-            sample.nvml,
-            len(gpus),
-            [(gpu.index, gpu.error) for gpu in vacant],
-        )
-        if situation != self._judged:
-            node = self._node_of(status)
-            self._judged = situation
-            self._vacancies = judge_vacancies(node, vacant, stored_count) if node else Vacancies()
-        free, broken, unreadable, unowned = self._vacancies
-        for gpu in vacant:
-            if gpu.index in unowned:
-                used.append(self._occupancy(gpu, self._tenants(gpu, programs), now, settings))
+        has_changed = self._follow_tenants(sample.rest, settings)
+        if has_changed or not 0 <= now - self._judged_at < JUDGE_INTERVAL_S:
+            self._judged_at = now
+            self._judge(status, sample, stored_count)
+        used = self._occupancies(sample, now, settings)
+        free, broken, unreadable, _ = self._vacancies
+        seconds = step_s if 0 < step_s <= settings.poll_interval_s + LATE_S else 1.0
         self.unwritten.append(
-            Moment(
-                now,
-                step_s if 0 < step_s <= settings.poll_interval_s + LATE_S else 1.0,
-                row,
-                len(used) + free + broken,
-                tuple(used),
-                broken,
-                unreadable,
-            )
+            Moment(now, seconds, row, len(used) + free + broken, used, broken, unreadable)
         )
 
-    def _tenants(self, gpu: Gpu, desktop_programs: tuple[str, ...]) -> GpuOccupancy:
-        """Return who is on a GPU, as if at work. It is kept until the processes change."""
-        basis = gpu.uuid, gpu.processes, gpu.graphics, desktop_programs
-        known = self._known.get(gpu.index)
-        if known is None or known[0] != basis:
-            own = without_desktop(gpu, desktop_programs)
-            occupancy = GpuOccupancy(
-                gpu.uuid or "", tuple(own.owners), holders(own), Activity.WORKING
-            )
-            known = self._known[gpu.index] = basis, occupancy
-        return known[1]
+    def _follow_tenants(self, sample: Sample, settings: Settings) -> bool:
+        """Note who is on each GPU, and return whether that may have changed."""
+        gpus = sample.gpus if sample.nvml is NvmlState.OK else ()
+        seen = sample.nvml, settings, gpus
+        if all(map(is_, seen, self._seen)):
+            return False
+        self._seen = seen
+        basis = sample.nvml, settings.desktop_programs, list(map(_who_is_on, gpus))
+        if basis == self._basis:
+            return False
+        self._basis = basis
+        owned = (without_desktop(gpu, settings.desktop_programs) for gpu in gpus)
+        self._tenants = [
+            GpuOccupancy(gpu.uuid or "", tuple(gpu.owners), holders(gpu), Activity.WORKING)
+            for gpu in owned
+        ]
+        return True
 
-    def _occupancy(
-        self, gpu: Gpu, tenants: GpuOccupancy, now: float, settings: Settings
-    ) -> GpuOccupancy:
-        """Add what the GPU is doing to who is on it."""
-        if is_working(gpu, settings):
-            self._worked_at[tenants.uuid] = now
-            return tenants
-        if gpu.utilization_pct is None:
-            return tenants._replace(activity=Activity.UNKNOWN)
-        is_pausing = now - self._worked_at.get(tenants.uuid, -math.inf) <= PAUSE_S
-        return tenants if is_pausing else tenants._replace(activity=Activity.IDLE)
+    def _judge(self, status: HostStatus, sample: SplitSample, stored_count: int) -> None:
+        """Judge the GPUs that list no process, and note the places of all that are in use."""
+        tenants = self._tenants
+        places = [n for n, each in enumerate(tenants) if not each.users]
+        readings = [(sample.rest.gpus[n], sample.gauges[n][: MEMORY + 1]) for n in places]
+        # Facts are new every 45 s, which takes care of what changes with time alone.
+        grounds = (
+            self._basis,
+            readings,
+            len(sample.gauges),
+            sample.rest.xids,
+            status.facts,
+            status.vitals,
+            stored_count,
+        )
+        if grounds == self._grounds:
+            return
+        self._grounds = grounds
+        vacant = {n: sample.gpu_at(n) for n in places}
+        node = self._node_of(status.without_fresh_gauges())
+        self._vacancies = (
+            judge_vacancies(node, list(vacant.values()), stored_count) if node else Vacancies()
+        )
+        unowned = self._vacancies.unowned
+        self._used = [
+            n for n, each in enumerate(tenants) if each.users or vacant[n].index in unowned
+        ]
+
+    def _occupancies(
+        self, sample: SplitSample, now: float, settings: Settings
+    ) -> tuple[GpuOccupancy, ...]:
+        found = []
+        working_pct = settings.idle_below_pct
+        for place in self._used:
+            occupancy = self._tenants[place]
+            load_pct = sample.gauges[place][LOAD]
+            if load_pct is None:
+                occupancy = occupancy._replace(activity=Activity.UNKNOWN)
+            elif load_pct >= working_pct:
+                self._worked_at[occupancy.uuid] = now
+            elif now - self._worked_at.get(occupancy.uuid, -math.inf) > PAUSE_S:
+                occupancy = occupancy._replace(activity=Activity.IDLE)
+            found.append(occupancy)
+        return tuple(found)
+
+
+def _who_is_on(gpu: Gpu) -> object:
+    """What decides a GPU's tenants. A process's CPU use changes often, and is left out."""
+    listed = gpu.processes and list(map(_PROCESS_TRAITS, gpu.processes))
+    return gpu.uuid, gpu.error, listed, gpu.graphics and list(map(_PROCESS_TRAITS, gpu.graphics))

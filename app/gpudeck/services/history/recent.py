@@ -8,10 +8,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from gpudeck.model.facts import NodeFacts
 from gpudeck.model.sample import Sample
+from gpudeck.model.split_sample import Flow, SplitSample
 
 N = TypeVar("N", int, float)
 
@@ -64,9 +65,11 @@ class RecentHistory:
         self.last_row: Sequence[float] = ()
 
     def add(self, time: float, sample: Sample, facts: NodeFacts | None) -> None:
-        row = row_of(sample, facts)
+        self.add_row(time, row_of(sample, facts))
+
+    def add_row(self, time: float, row: Sequence[float]) -> None:
         self.last_row = row
-        cells = struct.pack(f"<{len(row)}e", *_storable(row))
+        cells = _as_halves(row)
         with self._lock:
             if len(row) > self._width:
                 self._widen(len(row))
@@ -105,11 +108,11 @@ class RecentHistory:
         self._width = width
 
 
-def _storable(row: Sequence[float]) -> Sequence[float]:
-    """Return the row with NaN for any reading that is too large for a half-precision float."""
-    if sum(map(abs, row)) <= LARGEST_HALF:
-        return row
-    return [value if abs(value) <= LARGEST_HALF else math.nan for value in row]
+def _as_halves(row: Sequence[float]) -> bytes:
+    """Pack a row as half-precision floats, with NaN for any reading that is too large."""
+    if not math.hypot(*row) <= LARGEST_HALF:  # Also if one is NaN, but quick for all others.
+        row = [value if -LARGEST_HALF <= value <= LARGEST_HALF else math.nan for value in row]
+    return struct.pack(f"<{len(row)}e", *row)
 
 
 def _in_order(ring: "array[N]", count: int) -> "array[N]":
@@ -119,22 +122,27 @@ def _in_order(ring: "array[N]", count: int) -> "array[N]":
 
 def row_of(sample: Sample, facts: NodeFacts | None) -> "array[float]":
     """Return a sample as a row of the database: the host's readings, then each GPU's in turn."""
-    readings = [sample.cpu_pct, _gigabytes(sample.memory_used_mib), *_traffic(sample, facts)]
-    for gpu in sample.gpus:
-        memory_gb = _gigabytes(gpu.memory_used_mib)
-        readings += (gpu.utilization_pct, memory_gb, gpu.temperature_c, gpu.power_w)
-    return array("f", [math.nan if each is None else each for each in readings])
+    return split_row_of(SplitSample.of(sample), facts)
 
 
-def _traffic(sample: Sample, facts: NodeFacts | None) -> tuple[float | None, float | None]:
+def split_row_of(split: SplitSample, facts: NodeFacts | None) -> "array[float]":
+    sample = split.rest
+    readings = [sample.cpu_pct, _gigabytes(sample.memory_used_mib), *_traffic(split.flows, facts)]
+    for load_pct, memory_mib, temperature_c, power_w, _, _, _ in split.gauges:
+        readings += (load_pct, memory_mib and memory_mib / 1024, temperature_c, power_w)
+    if None in readings:
+        readings = [math.nan if each is None else each for each in readings]
+    return array("f", cast(list[float], readings))
+
+
+def _traffic(flows: Sequence[Flow], facts: NodeFacts | None) -> tuple[float | None, float | None]:
     """Return the MB a second that enter the host, and those that leave it."""
     outward = facts.outward_names if facts else ()
-    counted = [each for each in sample.traffic if each.interface in outward]
+    counted = [flow for flow in flows if flow[0] in outward]
     if not counted:
         return None, None
-    received = sum([each.received_bytes_per_s for each in counted])
-    sent = sum([each.sent_bytes_per_s for each in counted])
-    return received / 1e6, sent / 1e6
+    _, received, sent = zip(*counted, strict=True)
+    return sum(received) / 1e6, sum(sent) / 1e6
 
 
 def columns_of(metric: Metric, width: int) -> dict[str, int]:

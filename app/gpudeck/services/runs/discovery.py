@@ -20,12 +20,16 @@ def runs_on(executor: Executor, host: Host, also: Sequence[str] = ()) -> list[Ru
         return []
 
 
-def store_unknown_runs(executor: Executor, store: RunStore, host: Host) -> None:
+def store_unknown_runs(
+    executor: Executor, store: RunStore, host: Host, stored: Sequence[Run] | None = None
+) -> None:
     """Adopt the runs that other desktops have started there.
 
-    A part is taken only from the host that runs it, since names differ between desktops.
+    A part is taken only from the host that runs it, since names differ between desktops. `stored`
+    are all runs in the store, if the caller has them at hand.
     """
-    in_part = [run.id for run in store.all() if run.unseen_hosts and host.name not in run.hosts]
+    stored = store.all() if stored is None else stored
+    in_part = [run.id for run in stored if run.unseen_hosts and host.name not in run.hosts]
     for run in runs_on(executor, host, in_part[:MAX_SOUGHT]):
         known = store.get(run.id)
         first_start = store.get(run.id.partition(START_SEPARATOR)[0])
@@ -40,8 +44,9 @@ def store_unknown_runs(executor: Executor, store: RunStore, host: Host) -> None:
 
 def remove_deleted_runs(executor: Executor, store: RunStore, host: str) -> bool:
     """Remove the folders of runs that were deleted here. Return whether none is left."""
-    for folder in store.leftovers(host):
+    folders = store.leftovers(host)
+    for folder in folders:
         with suppress(CallError):
             executor.remove(host, folder)
             store.forget_leftover(host, folder)
-    return not store.leftovers(host)
+    return not (folders and store.leftovers(host))

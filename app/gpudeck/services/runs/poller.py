@@ -118,4 +118,4 @@ class RunPoller:
                 elif time.monotonic() >= due.get(status.name, 0.0) and not self._closing.is_set():
                     due[status.name] = time.monotonic() + SYNC_INTERVAL_S
                     with suppress(DatabaseError):  # `_manage` reports it.
-                        self._tracker.sync_host(status.host)
+                        self._tracker.sync_host(status.host, self.runs)

@@ -86,9 +86,9 @@ class RunTracker:
         if any(run.unseen_hosts for run in self.all()):  # Their other parts may have ended.
             for_each(hosts, self.sync_host)
 
-    def sync_host(self, host: Host) -> None:
+    def sync_host(self, host: Host, stored: Sequence[Run] | None = None) -> None:
         """Adopt a host's unknown runs, and remove the folders of deleted ones."""
-        store_unknown_runs(self.executor, self.store, host)
+        store_unknown_runs(self.executor, self.store, host, stored)
         remove_deleted_runs(self.executor, self.store, host.name)
 
     def catch_up(self, runs: Iterable[Run], timeout_s: float, max_s: float) -> None:
