@@ -45,6 +45,10 @@ class Scene:
     def saved(self):
         return {name: self.home.read(name) for name in ("hosts.toml", "profiles/p.toml")}
 
+    def threads_and_files(self):
+        """It waits for the plots, since importing them opens files for a moment."""
+        return self.app.wait(lambda shown: shown.has_plots).threads, self.app.files()
+
     def see_no_leak(self, threads, files):
         """Those from before may include a task that has ended since."""
 

@@ -49,7 +49,8 @@ def test_the_window_tells_the_truth_and_recovers_whole(namespace_lab, home, name
     began = time.monotonic()
     with scene(namespace_lab, home.path, small_disk=name == "disk-full") as watched:
         app, calm = watched.app, watched.calm
-        threads, files, saved, probe = app.ask().threads, app.files(), watched.saved(), calm.pids()
+        threads, files = watched.threads_and_files()
+        saved, probe = watched.saved(), calm.pids()
         first = app.shown.hosts["calm"].sampled
         app.ask("launch", "p")
         runs = app.wait(lambda shown: [*shown.runs.values()] == ["succeeded"]).runs

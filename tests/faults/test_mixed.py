@@ -76,7 +76,7 @@ def workers(host):
 def test_the_rules_hold_after_any_mixture(namespace_lab, home, gpudeck, seed):
     with scene(namespace_lab, home.path) as watched:
         app, probe = watched.app, watched.calm.pids()
-        threads, files = app.ask().threads, app.files()
+        threads, files = watched.threads_and_files()
         mischief = Mischief(watched, gpudeck, seed)
         gpudeck.json("run", "a")  # Each later launch may be killed, on a busy machine above all.
         for _ in range(STEPS):

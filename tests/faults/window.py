@@ -119,6 +119,7 @@ class Metronome:
             "banner": self._window.banner.text(),
             "p99_s": late_s[len(late_s) * 99 // 100],
             "worst_s": late_s[-1],
+            "has_plots": "history" in vars(vars(self._window.fleet).get("detail", self)),
             "threads": sorted(_thread_names()),
         }
 

@@ -55,6 +55,12 @@ def test_idle_time(process, load, holds, expected):
     assert column_text(row, ProcessColumn.IDLE) == expected
 
 
+def test_hosts_sort_naturally():
+    statuses = (online(node(name, gpus=[{"processes": [ANN]}])) for name in ("ws10", "ws2"))
+    listed = ProcessQuery().apply(row for status in statuses for row in rows(status))
+    assert [row.host for row in listed] == ["ws2", "ws10"]
+
+
 def test_what_a_host_hides_is_unknown_and_sorts_last_both_ways():
     listed = rows(online(host_with({"pid": 1}, ANN | {"cpu_pct": 0}, BOB | {"cpu_pct": 250})))
     amounts = ("command", "running", "memory", "cpu", "ram")

@@ -76,7 +76,7 @@ class SimulatedNvml:
         gpu = self._host["gpus"][index]
         if gpu["lost"]:
             raise self.NVMLError(GPU_IS_LOST)
-        tenant = self._tenant_of(gpu) or self._job_on(gpu)
+        tenant = self._tenant_of(gpu) or self._job_on(gpu, index)
         load = (
             min(1.0, tenant["load"] * (1 + 0.06 * wobble(index + tenant["pid"]))) if tenant else 0
         )
@@ -137,13 +137,15 @@ class SimulatedNvml:
     def _used_bytes(self, gpu: Json) -> int:
         return int(gpu["memory_mib"] * gpu["tenant"]["memory"] * MIB) if gpu["tenant"] else 0
 
-    def _job_on(self, gpu: Json) -> Optional[Json]:
+    def _job_on(self, gpu: Json, index: int) -> Optional[Json]:
         """Return a tenant for the job launched in this lab that has claimed the GPU, if any."""
         if not is_claimed("GPU", gpu["uuid"]):
             return None
         home = "\0HOME=" + os.environ["HOME"] + "\0"
         for pid in filter(str.isdigit, os.listdir("/proc")):
             variables = "\0" + Machine().read(f"/proc/{pid}/environ")
-            if home in variables and TAG_VARIABLE in variables:
+            visible = variables.partition("\0CUDA_VISIBLE_DEVICES=")[2].partition("\0")[0]
+            has_gpu = not {gpu["uuid"], str(index)}.isdisjoint(visible.split(","))
+            if has_gpu and home in variables and TAG_VARIABLE in variables:
                 return {"pid": int(pid), "load": 0.95 - self._host["number"] / 25, "memory": 0.6}
         return None
