@@ -22,6 +22,12 @@ RECORDED_SAMPLES = 15  # A whole number of each of the probe's slower rounds.
 SETTLING_SAMPLES = 4
 ADDRESSES = 15  # sshd listens on 16 at most.
 REPLAY = Path(__file__).with_name("replay.c")
+# sshd looks a key up when it is offered, and again when it has signed. Only the second waits, since
+# sshd would round the time of the first up by a secret amount.
+SLOW_KEYS = """
+if [ -s "$0.$PPID" ]; then : > "$0.$PPID"; sleep {seconds}; else echo offered > "$0.$PPID"; fi
+exec cat {key}
+"""
 # What the replay fills in, by the control character that stands for it.
 MARKS = {'"@TIME@"': "\x01", '"@MONOTONIC@"': "\x02", "@ADDRESS@": "\x03"}
 
@@ -102,11 +108,13 @@ def _listen_widely(lab, host, login_s):
     """Have the sshd look like several, and return their addresses."""
     addresses = [f"127.0.1.{number}" for number in range(1, ADDRESSES + 1)]
     options = [f"ListenAddress {address}:{host.port}" for address in addresses]
-    if login_s:  # sshd looks a key up twice: when it is offered, and when it has signed.
+    if login_s:
+        script = lab.folder / "slow-keys"
+        script.write_text(SLOW_KEYS.format(seconds=login_s, key=f"{lab.identity}.pub"))
         options += (
             "AuthorizedKeysFile none",
             f"AuthorizedKeysCommandUser {USER}",
-            f'AuthorizedKeysCommand /bin/sh -c "sleep {login_s / 2}; exec cat {lab.identity}.pub"',
+            f"AuthorizedKeysCommand /bin/sh {script}",
         )
     host.server.configure("\n".join(options))
     block = f"Host 127.0.1.*\n Port {host.port}\n HostKeyAlias [{host.address}]:{host.port}\n"

@@ -166,7 +166,6 @@ def soak():
         yield Figure("Memory, highest", max(readings)[0], "MB", 350)
         for name, before, after in zip(("MB", "threads", "files"), early, late, strict=True):
             yield Figure(f"Growth from the second minute on, in {name}", after - before, "")
-        yield from _lateness(app.ask())
 
 
 def _lateness(*answers):

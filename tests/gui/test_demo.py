@@ -64,6 +64,12 @@ def test_the_jobs_page_opens_on_a_sweep_with_waiting_runs(open_window):
         user.wait(lambda: [row.section for row in rows.items] == ["Active"] * 2 + ["Waiting"] * 2)
         user.wait(lambda: user.window.jobs.view.figures.losses)
 
+        def runs_on_gpus():
+            gpus = (gpu for status in user.deck.monitor.statuses() for gpu in status.gpus)
+            return {each.run for gpu in gpus for each in gpu.processes or () if each.run}
+
+        user.wait(lambda: len(runs_on_gpus()) == 2)
+
 
 def processes_with(variable):
     def has_it(pid):

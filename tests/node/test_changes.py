@@ -77,6 +77,13 @@ def test_the_desktop_rebuilds_every_sample(seed):
     assert min(kinds["sample"], kinds["changes"]) > 50
 
 
+def test_the_kernels_gpus_may_change_while_nvml_starts():
+    frames, pending = SampleFrames(), NvmlReading("pending", {"nvml": "pending"}, {})
+    for uuid in (None, "GPU-1"):
+        host = {"time": 1, "gpus": [{"index": 0, "uuid": uuid}]}
+        assert frames.frame(pending, host) == {"sample": {"nvml": "pending", **host}}
+
+
 def test_only_what_changed_is_sent():
     packer = AnswerPacker()
     idle = {"index": 0, "power_w": 20.0, "processes": []}

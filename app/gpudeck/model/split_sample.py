@@ -15,7 +15,7 @@ GAUGES = (
     "memory_clock_mhz", "fan_pct",
 )  # fmt: skip
 LOAD: Final = 0
-MEMORY: Final = 1
+LOAD_AND_MEMORY = slice(2)
 _Int = int | None
 Gauges = tuple[_Int, _Int, _Int, float | None, _Int, _Int, _Int]
 """One GPU's values of `GAUGES`."""
@@ -32,8 +32,6 @@ class SplitSample:
 
     Its `gpus` stay the same object for as long as only their gauges change.
     """
-
-    __slots__ = ("_whole", "flows", "gauges", "rest")
 
     def __init__(
         self,

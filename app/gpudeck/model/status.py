@@ -103,7 +103,7 @@ class HostStatus:
     state: HostState = HostState.CONNECTING
     problem: ConnectionProblem = ConnectionProblem()
     steps: tuple[Step, ...] = ()
-    sample: _WholeSample = _WholeSample()
+    sample: Sample | None = _WholeSample()  # type: ignore[assignment]
     facts: NodeFacts | None = None
     sampled_at: float | None = None
     vitals: Vitals | None = None
@@ -113,7 +113,7 @@ class HostStatus:
     split: ClassVar[SplitSample | None]  # Each status has its own, but it is not a field.
 
     def with_changes(self, changes: dict[str, object]) -> "HostStatus":
-        """Like `dataclasses.replace`, in a fifth of the time: each sample needs it."""
+        """Like `dataclasses.replace`, in a fifth of the time. A new sample is given as `split`."""
         copy = object.__new__(HostStatus)
         object.__setattr__(copy, "__dict__", self.__dict__ | changes)
         return copy

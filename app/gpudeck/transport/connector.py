@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -77,7 +77,9 @@ class NodeConnector:
     def _turn_at(self, server: str, attempt: Attempt) -> Iterator[None]:
         """Wait until one more login would not make this sshd drop connections."""
         limiter = self._limiters.setdefault(server, LoginLimiter())
-        with limiter.turn(attempt.resources.closed):
+        with ExitStack() as turn:
+            with attempt.paused():  # The wait is no fault of this host.
+                turn.enter_context(limiter.turn(attempt.resources.closed))
             yield
 
     @cached_property

@@ -13,7 +13,7 @@ from gpudeck.model.base import plain_text
 # Colours and backspaces may take up most of a line.
 _LONGEST_RAW = LONGEST_LINE * 8
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*+[A-Za-z]")
-# The empty group leaves a gap for the zeros.
+# Splitting by this gives text, decimals and an empty piece in turn. Zeros replace the empty one.
 _LONG_DECIMALS = re.compile(rb"(\.[0-9]{8,20}+)()(?=[,}])")
 _ZEROS_AFTER = [b"0" * (21 - width) for width in range(22)]
 # In less text than this, loading numpy takes longer than the sieve saves.

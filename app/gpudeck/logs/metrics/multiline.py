@@ -19,7 +19,6 @@ _NAME = rf"(?P<name>{_WORDS})"
 _INDENTED = re.compile(rf"{_PREFIX}(?:\t|  )\s*+{_NAME} *+[:=] *+(?P<value>[^\s=]++)\s*$")
 _TABLE_ROW = re.compile(rf"{_PREFIX} ?[|?] ++{_NAME} ++[|?] ++(?:(?P<value>[^\s|?]++) ++)?[|?]\s*$")
 # How both begin, also where a ? stands for each byte of a table's border.
-# How both begin, also where a ? stands for each byte of a table's border.
 FIELD_START = rf"{_PREFIX}(?:(?:\t|  )[\t ]*+{_WORDS} *+[:=]| ?(?:\||\?{{1,4}}) ++{_WORDS} ++[|?])"
 _FIRST_CHARACTERS = frozenset(" \t[|?")
 # In a joined record, this marks where each name begins, since a name may have several words.

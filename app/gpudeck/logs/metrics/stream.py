@@ -81,7 +81,8 @@ class StreamReader:
         if not lines.all_have("layout.step"):
             _give_losses_their_steps(lines, points, steps)
         if self._on_series and lines.have("pairs"):
-            steps = points.steps if steps == points.steps else steps  # One list is printed quicker.
+            if steps == points.steps:  # `ColumnWriter` formats one and the same list only once.
+                steps = points.steps
             for series in read_series(lines, points.losses, steps, earlier, self.context.on_bar):
                 self._on_series(series)
         points = self._without_means(lines, points)

@@ -26,7 +26,7 @@ class SampleFrames:
         changes = find_changes(self._host, host) if reading.values is self._nvml_values else None
         self._nvml_values = reading.values
         self._host = host
-        if changes is None:
+        if changes is None or "gpus" in changes:  # Without NVML, the kernel lists the GPUs.
             return {"sample": {**reading.values, **host}}
         changes = {**reading.changes, **changes}
         frame: Json = {"changes": changes}

@@ -96,6 +96,9 @@ class Watcher:
         self.thread = start_thread(f"watch {host.name}", self._run)
 
     def update(self, **changes: Any) -> None:
+        if "sample" in changes:
+            sample = changes.pop("sample")
+            changes["split"] = sample and SplitSample.of(sample)
         with self._lock:
             self.status = self.status.with_changes(changes)
         self._notify()

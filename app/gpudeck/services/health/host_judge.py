@@ -16,17 +16,17 @@ from gpudeck.checks.health import (
 from gpudeck.model.health import HealthHistory
 from gpudeck.model.sample import Sample
 from gpudeck.model.settings import Settings
-from gpudeck.model.split_sample import LOAD, MEMORY, SplitSample
+from gpudeck.model.split_sample import LOAD, LOAD_AND_MEMORY, SplitSample
 from gpudeck.model.status import HostStatus
 from gpudeck.services.fleet.state import HostHealth, judge_host
 
 # For what changes with time alone, such as a reservation, and for the figures in evidence.
 KEPT_S = 5.0
 # Of these, `check_host` reads only the time.
-_RESTLESS = {
+_CHANGING_FIELDS = {
     "time", "monotonic", "cpu_pct", "memory_used_mib", "memory_stall_pct", "disks", "traffic",
 }  # fmt: skip
-_STEADY_READINGS = attrgetter(*(Sample.model_fields.keys() - _RESTLESS))
+_STEADY_READINGS = attrgetter(*(Sample.model_fields.keys() - _CHANGING_FIELDS))
 _STEADY_STATUS = attrgetter("host", "facts", "vitals", "runs")
 
 
@@ -92,6 +92,6 @@ def _loads(sample: SplitSample, health: HostHealth, thresholds: Sequence[int]) -
     return [
         bisect(thresholds, load_pct)
         if judged.workloads and (load_pct := gauges[LOAD]) is not None
-        else gauges[: MEMORY + 1]
+        else gauges[LOAD_AND_MEMORY]
         for gauges, judged in zip(sample.gauges, health.availability, strict=True)
     ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpudeck.model.sample import Gpu, GpuUse, NvmlState, Sample
 from gpudeck.model.settings import DEFAULTS, Settings
-from gpudeck.model.split_sample import LOAD, MEMORY, SplitSample
+from gpudeck.model.split_sample import LOAD, LOAD_AND_MEMORY, SplitSample
 from gpudeck.model.status import HostStatus, Node
 from gpudeck.model.usage import Activity, GpuOccupancy, Moment, holders
 from gpudeck.rules.availability import judge_state
@@ -63,9 +63,10 @@ class UsageObserver:
         self.unwritten: deque[Moment] = deque(maxlen=MAX_UNWRITTEN)
         self._node_of = node_of
         self._last = self._judged_at = -math.inf
+        # What the last look saw, and what the tenants and the vacancies were worked out from.
         self._seen: tuple[object, ...] = (None,)
-        self._basis: object = None
-        self._grounds: object = None
+        self._tenants_key: object = None
+        self._vacancies_key: object = None
         self._tenants: list[GpuOccupancy] = []  # One for each GPU, as if it were at work.
         self._worked_at: dict[str, float] = {}
         self._vacancies = Vacancies()
@@ -103,10 +104,10 @@ class UsageObserver:
         if all(map(is_, seen, self._seen)):
             return False
         self._seen = seen
-        basis = sample.nvml, settings.desktop_programs, list(map(_who_is_on, gpus))
-        if basis == self._basis:
+        tenants_key = sample.nvml, settings.desktop_programs, list(map(_who_is_on, gpus))
+        if tenants_key == self._tenants_key:
             return False
-        self._basis = basis
+        self._tenants_key = tenants_key
         owned = (without_desktop(gpu, settings.desktop_programs) for gpu in gpus)
         self._tenants = [
             GpuOccupancy(gpu.uuid or "", tuple(gpu.owners), holders(gpu), Activity.WORKING)
@@ -118,22 +119,15 @@ class UsageObserver:
         """Judge the GPUs that list no process, and note the places of all that are in use."""
         tenants = self._tenants
         places = [n for n, each in enumerate(tenants) if not each.users]
-        readings = [(sample.rest.gpus[n], sample.gauges[n][: MEMORY + 1]) for n in places]
-        # Facts are new every 45 s, which takes care of what changes with time alone.
-        grounds = (
-            self._basis,
-            readings,
-            len(sample.gauges),
-            sample.rest.xids,
-            status.facts,
-            status.vitals,
-            stored_count,
-        )
-        if grounds == self._grounds:
-            return
-        self._grounds = grounds
-        vacant = {n: sample.gpu_at(n) for n in places}
         node = self._node_of(status.without_fresh_gauges())
+        readings = [(sample.rest.gpus[n], sample.gauges[n][LOAD_AND_MEMORY]) for n in places]
+        # Facts are new every 45 s, which takes care of what changes with time alone.
+        host = node and (node.facts, node.vitals, node.sample.xids, len(node.sample.gpus))
+        vacancies_key = self._tenants_key, readings, host, stored_count
+        if vacancies_key == self._vacancies_key:
+            return
+        self._vacancies_key = vacancies_key
+        vacant = {n: sample.gpu_at(n) for n in places}
         self._vacancies = (
             judge_vacancies(node, list(vacant.values()), stored_count) if node else Vacancies()
         )
