@@ -24,6 +24,8 @@ HALF_HOUR_S = 1800
 KEPT_S = {MINUTE_S: 2 * DAY_S, HALF_HOUR_S: 90 * DAY_S}
 CLOCK_SET_BACK_S = 300
 LARGEST_VALUE = 1e30
+GAP_S = 0.001
+_GPU_USE = slice(Moment._fields.index("gpus"), None)
 
 Weighted = tuple[float, Sequence[float]]
 
@@ -38,7 +40,7 @@ class HistoryStore:
         """Record each host's moments, which must be in the order in which they were taken."""
         with self._database.transaction() as db:
             for host, own in moments.items():
-                if new := _unrecorded(db, host, own, now):
+                if new := _joined(_unrecorded(db, host, own, now)):
                     for step, kept_s in KEPT_S.items():
                         _add_readings(db, host, step, [m for m in new if m.time > now - kept_s])
                     add_usage(db, host, new)
@@ -105,6 +107,24 @@ def _unrecorded(
     return new
 
 
+def _joined(moments: Iterable[Moment]) -> list[Moment]:
+    """Join the moments that follow on from each other within a minute, with the same GPU use."""
+    spells: list[list[Moment]] = []
+    last: tuple[object, ...] = ()
+    for moment in moments:
+        start = moment.time - moment.seconds
+        key = moment.start_of(MINUTE_S), moment[_GPU_USE]
+        if key != last or start > spells[-1][-1].time + GAP_S:
+            spells.append([])
+        spells[-1].append(moment)
+        last = key
+    means = (_mean_of([(each.seconds, each.values) for each in spell]) for spell in spells)
+    return [
+        spell[-1]._replace(seconds=seconds, values=values)
+        for spell, (seconds, values) in zip(spells, means, strict=True)
+    ]
+
+
 def _add_readings(db: sqlite3.Connection, host: str, step: int, moments: Iterable[Moment]) -> None:
     for time, group in groupby(moments, lambda moment: moment.start_of(step)):
         key = (host, step, time)
@@ -113,18 +133,18 @@ def _add_readings(db: sqlite3.Connection, host: str, step: int, moments: Iterabl
             "SELECT seconds, means FROM readings WHERE (host, step, time) = (?, ?, ?)", key
         )
         parts += [(seconds, _unpack(means)) for seconds, means in stored]
-        weights = [seconds for seconds, _ in parts]
-        columns = zip_longest(*(values for _, values in parts), fillvalue=math.nan)
-        means = _means(list(columns), weights)
+        total_s, means = _mean_of(parts)
         packed = struct.pack(f"<{len(means)}f", *means)
-        db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?, ?)", (*key, sum(weights), packed))
+        db.execute("REPLACE INTO readings VALUES (?, ?, ?, ?, ?)", (*key, total_s, packed))
 
 
-def _means(columns: Sequence[Sequence[float]], weights: Sequence[float]) -> list[float]:
-    """Return each column's weighted mean. A sum is NaN where a value is not known."""
+def _mean_of(parts: Sequence[Weighted]) -> Weighted:
+    """Return the weighted mean of rows. A column's sum is NaN where a value is not known."""
+    weights, rows = zip(*parts, strict=True)
+    columns = list(zip_longest(*rows, fillvalue=math.nan))
     total = sum(weights)
     sums = [sum(map(mul, column, weights)) for column in columns]
-    return [
+    return total, [
         whole / total if abs(whole) < LARGEST_VALUE else _mean_of_known(column, weights)
         for whole, column in zip(sums, columns, strict=True)
     ]
@@ -145,7 +165,7 @@ def _follow_holds(db: sqlite3.Connection, host: str, moments: Iterable[Moment]) 
     A moment in which no GPU could be read neither ends a hold nor adds to it.
     """
     rows = db.execute("SELECT * FROM holds WHERE host = ?", [host])
-    holds = {row["uuid"]: _hold(row) for row in rows}
+    stored = holds = {row["uuid"]: _hold(row) for row in rows}
     for moment in (each for each in moments if each.gpus > each.broken):
         before = holds
         holds = {}
@@ -154,6 +174,8 @@ def _follow_holds(db: sqlite3.Connection, host: str, moments: Iterable[Moment]) 
             if old is None or not old.holders & each.holders:
                 old = Hold(each.holders, moment.time - moment.seconds, 0.0)
             holds[each.uuid] = Hold(each.holders, old.since, old.observed_s + moment.seconds)
+    if holds == stored:
+        return
     db.execute("DELETE FROM holds WHERE host = ?", [host])
     db.executemany(
         "INSERT INTO holds VALUES (?, ?, ?, ?, ?)",

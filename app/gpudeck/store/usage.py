@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import groupby
-from operator import attrgetter
 
 from gpudeck.model.gpu_time import GpuTime, InstalledGpus, capacity_h
 from gpudeck.model.usage import DAY_S, HOUR_S, Activity, Hours, Moment, Share, Usage, Watched
@@ -29,7 +28,6 @@ _ADD_WATCHED = (
 )
 _WATCHED_SUMS = ", ".join(f"sum({column}) / {HOUR_S}" for column in _WATCHED)
 _SPANS = "WITH spans (step, start, stop) AS (VALUES (?, ?, ?), (?, ?, ?), (?, ?, ?))"
-_USE = attrgetter("gpus", "broken", "tenancies")
 _WITHIN = "USING (step) WHERE time >= start AND time < stop"
 
 
@@ -40,16 +38,15 @@ def add_usage(db: sqlite3.Connection, host: str, moments: Iterable[Moment]) -> N
         seconds = gpu_s = broken_s = 0.0
         unowned = dict.fromkeys(Activity, 0.0)
         used: dict[str, dict[Activity, float]] = defaultdict(lambda: dict.fromkeys(Activity, 0.0))
-        for (gpus, broken, tenancies), alike in groupby(group, _USE):
-            spent_s = sum(moment.seconds for moment in alike)
-            seconds += spent_s
-            gpu_s += spent_s * gpus
-            broken_s += spent_s * broken
-            for tenancy in tenancies:
+        for moment in group:
+            seconds += moment.seconds
+            gpu_s += moment.seconds * moment.gpus
+            broken_s += moment.seconds * moment.broken
+            for tenancy in moment.tenancies:
                 if not tenancy.users:
-                    unowned[tenancy.activity] += spent_s
+                    unowned[tenancy.activity] += moment.seconds
                 for user in tenancy.users:
-                    used[user][tenancy.activity] += spent_s / len(tenancy.users)
+                    used[user][tenancy.activity] += moment.seconds / len(tenancy.users)
         keys = [(step, hour // step * step, host) for step in STEPS_S]
         db.executemany(
             _ADD_WATCHED,

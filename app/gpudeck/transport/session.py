@@ -236,13 +236,17 @@ class Session:
             self._note_noise(bytes(self._buffer))
             last = f" Its last words: {self._last_noise}" if self._last_noise else ""
             raise ConnectError(f"The connection closed.{last}")
-        self._buffer += chunk or b""
-        if len(self._buffer) > LARGEST_FRAME:
-            raise ConnectError("It sent a message of more than 8 MB.", lasting=True)
-        if b"\n" not in (chunk or b""):
+        if chunk is None:
             return []
-        *lines, rest = bytes(self._buffer).split(b"\n")
-        self._buffer = bytearray(rest)
+        if len(self._buffer) + len(chunk) > LARGEST_FRAME:
+            raise ConnectError("It sent a message of more than 8 MB.", lasting=True)
+        lines = chunk.split(b"\n")
+        if self._buffer and len(lines) > 1:
+            lines[0] = bytes(self._buffer) + lines[0]
+            self._buffer.clear()
+        self._buffer += lines.pop()
+        if not lines:
+            return []
         if lines[-1].startswith(MARKER):
             self._last_noise = ""
         return lines

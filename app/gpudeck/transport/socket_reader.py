@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 # Only these let one thread add a socket while another is waiting. Windows has neither.
 IS_SUPPORTED = hasattr(selectors, "EpollSelector") or hasattr(selectors, "KqueueSelector")
-# With many sockets, a rest after each round lets packets gather, which saves waking for each.
+# With many sockets, a rest during a burst lets packets gather, which saves waking for each.
 MANY = 20
 GATHER_S = 0.01
 
@@ -75,11 +75,12 @@ class SocketReader:
 
     def _run(self) -> None:
         while True:
-            for key, _ in self._selector.select():
+            ready = self._selector.select()
+            for key, _ in ready:
                 if key.data is None:
                     return self._end()
                 self._step(key.data)
-            if len(self._readings) > MANY:
+            if len(ready) > 1 and len(self._readings) > MANY:
                 time.sleep(GATHER_S)
 
     def _step(self, reading: Reading) -> None:

@@ -88,7 +88,8 @@ class SampleReader:
         keys = set()
         with suppress(Empty):
             keys.add(self._arrivals.get(timeout=ROUND_S))
-            time.sleep(min(GATHER_A_HOST_S * len(self._subscriptions), LONGEST_GATHER_S))
+            if not self._arrivals.empty():  # A lone arrival may be a reply, which someone awaits.
+                time.sleep(min(GATHER_A_HOST_S * len(self._subscriptions), LONGEST_GATHER_S))
         keys.update(self._arrivals.get() for _ in range(self._arrivals.qsize()))
         return keys
 
