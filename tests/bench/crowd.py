@@ -20,14 +20,10 @@ from tests.lab.ssh import USER
 
 RECORDED_SAMPLES = 15  # A whole number of each of the probe's slower rounds.
 SETTLING_SAMPLES = 4
-ADDRESSES = 15  # sshd listens on 16 at most.
+ADDRESSES = [f"127.0.1.{number}" for number in range(1, 16)]  # sshd listens on 16 at most.
 REPLAY = Path(__file__).with_name("replay.c")
-# sshd looks a key up when it is offered, and again when it has signed. Only the second waits, since
-# sshd would round the time of the first up by a secret amount.
-SLOW_KEYS = """
-if [ -s "$0.$PPID" ]; then : > "$0.$PPID"; sleep {seconds}; else echo offered > "$0.$PPID"; fi
-exec cat {key}
-"""
+# A login has two of these, and sshd rounds each up by an amount that differs between servers.
+KEY_LOOKUP_S = 0.2
 # What the replay fills in, by the control character that stands for it.
 MARKS = {'"@TIME@"': "\x01", '"@MONOTONIC@"': "\x02", "@ADDRESS@": "\x03"}
 
@@ -70,11 +66,15 @@ class Crowd:
 
 
 @contextmanager
-def crowd(count, scenario=busy_scenario, version=None, login_s=0):
-    """`version` has the variables that choose another version of GPU Deck, with its own probe.
+def crowd(count, scenario=busy_scenario, version=None):
+    """`version` has the variables that choose another version of GPU Deck, with its own probe."""
+    with crowds(count, [version], scenario) as (one,):
+        yield one
 
-    With `login_s`, sshd takes that much longer over each login, as it does far away or with LDAP.
-    """
+
+@contextmanager
+def crowds(count, versions, scenario=busy_scenario, has_slow_logins=False):
+    """Yield a crowd for each version, all on one sshd."""
     with tempfile.TemporaryDirectory(prefix="gpudeck-bench-") as name, Lab(Path(name)) as lab:
         host = lab.add_loopback_host("node", sshd="MaxStartups 200\nLogLevel ERROR")
         variables = {
@@ -82,55 +82,59 @@ def crowd(count, scenario=busy_scenario, version=None, login_s=0):
             "QT_QPA_PLATFORM": os.environ.get("QT_QPA_PLATFORM", "offscreen"),
             "QT_LOGGING_RULES": "default.warning=false",
         }
-        environment = os.environ | variables | (version or {})
-        recording = lab.folder / "recording"
-        recording.write_text("".join(_marked(_record(lab, host, scenario, environment))))
-        replay = lab.folder / "replay"
-        macros = f'-DRECORDING="{recording}"', f"-DCIRCLE={RECORDED_SAMPLES}"
-        processes.run("cc", "-O1", *macros, "-o", replay, REPLAY, "-lm")
-        addresses = _listen_widely(lab, host, login_s)
+        made = []
+        for number, version in enumerate(versions):
+            folder = lab.folder / f"version{number}"
+            folder.mkdir()
+            environment = os.environ | variables | (version or {})
+            _add_hosts(folder, count, _record(folder, host, scenario, environment))
+            made.append(Crowd(host, environment | {"GPUDECK_HOME": str(folder / "gpudeck")}))
+        _listen_widely(lab, host, has_slow_logins)
         for pid in host.server.pids():  # The hosts get one core, which leaves the desktop another.
             os.sched_setaffinity(pid, {max(os.sched_getaffinity(0))})
-        entries = {}
-        for number in range(count):
-            python = host.bin / str(number)
-            python.symlink_to(replay)
-            entries[f"gpu{number:03}"] = {
-                "address": addresses[number % ADDRESSES],
-                "python": str(python),
-                "groups": [f"rack{number // 40}"],
-            }
-        HomeFolder(lab.folder / "gpudeck").hosts(**entries)
-        yield Crowd(host, environment | {"GPUDECK_HOME": str(lab.folder / "gpudeck")})
+        yield made
 
 
-def _listen_widely(lab, host, login_s):
-    """Have the sshd look like several, and return their addresses."""
-    addresses = [f"127.0.1.{number}" for number in range(1, ADDRESSES + 1)]
-    options = [f"ListenAddress {address}:{host.port}" for address in addresses]
-    if login_s:
-        script = lab.folder / "slow-keys"
-        script.write_text(SLOW_KEYS.format(seconds=login_s, key=f"{lab.identity}.pub"))
+def _add_hosts(folder, count, frames):
+    recording, replay = folder / "recording", folder / "replay"
+    recording.write_text("".join(_marked(frames)))
+    macros = f'-DRECORDING="{recording}"', f"-DCIRCLE={RECORDED_SAMPLES}"
+    processes.run("cc", "-O1", *macros, "-o", replay, REPLAY, "-lm")
+    entries = {}
+    for number in range(count):
+        python = folder / str(number)
+        python.symlink_to(replay)
+        entries[f"gpu{number:03}"] = {
+            "address": ADDRESSES[number % len(ADDRESSES)],
+            "python": str(python),
+            "groups": [f"rack{number // 40}"],
+        }
+    HomeFolder(folder / "gpudeck").hosts(**entries)
+
+
+def _listen_widely(lab, host, has_slow_logins):
+    """Have the sshd look like several."""
+    options = [f"ListenAddress {address}:{host.port}" for address in ADDRESSES]
+    if has_slow_logins:
         options += (
             "AuthorizedKeysFile none",
             f"AuthorizedKeysCommandUser {USER}",
-            f"AuthorizedKeysCommand /bin/sh {script}",
+            f'AuthorizedKeysCommand /bin/sh -c "sleep {KEY_LOOKUP_S}; exec cat {lab.identity}.pub"',
         )
     host.server.configure("\n".join(options))
     block = f"Host 127.0.1.*\n Port {host.port}\n HostKeyAlias [{host.address}]:{host.port}\n"
     lab.ssh_config.write_text(block + lab.ssh_config.read_text())
-    return addresses
 
 
-def _record(lab, host, scenario, environment):
+def _record(folder, host, scenario, environment):
     """Return the frames that a real probe sends while the readings change every second."""
-    rng, sent = random.Random(0), host.home / "sent"
+    rng, sent = random.Random(0), folder / "sent"
     host.set_scenario(scenario(rng))
-    python = host.bin / "tapped"
+    python = folder / "tapped"
     python.write_text(f'#!/bin/sh\n{BASE_PYTHON} "$@" | tee {sent}\n')
     python.chmod(0o755)
-    HomeFolder(lab.folder / "recorder").hosts(node={"python": str(python)})
-    recorder = Crowd(host, environment | {"GPUDECK_HOME": str(lab.folder / "recorder")})
+    HomeFolder(folder / "recorder").hosts(node={"python": str(python)})
+    recorder = Crowd(host, environment | {"GPUDECK_HOME": str(folder / "recorder")})
     with recorder.running("-m", "gpudeck", "record", stdout=subprocess.DEVNULL):
         wait_until(lambda: sent.exists() and b'"vitals"' in sent.read_bytes(), "the probe")
         for _ in range(RECORDED_SAMPLES + SETTLING_SAMPLES):

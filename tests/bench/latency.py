@@ -16,6 +16,7 @@ for _ in range(30):
 
 def first_sample(scene):
     """From saving a host to its GPUs' readings on a painted card."""
+    scene.window.fleet.arrange("Cards", "", "")
     cards = scene.window.fleet.cards
     for number in range(10):
         name = scene.lab.add_loopback_host(f"ws{number}").name

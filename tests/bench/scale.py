@@ -9,18 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.bench.cap import capped
-from tests.bench.crowd import crowd
+from tests.bench.crowd import crowd, crowds
 from tests.bench.figures import Figure, cpu_pct, cpu_s, memory_mb
 from tests.bench.released import COMMIT, released
 from tests.faults.app import App
-from tests.lab.processes import wait_until
+from tests.lab.processes import run, wait_until
 
 HOSTS = 200
 MEASURED_S = 45
 SETTLING_S = 10
 SOAK_S = 20 * 60
 STARTS = 5
-SLOW_LOGIN_S = 0.5
 
 
 @contextmanager
@@ -80,12 +79,12 @@ def _cpu_beside(name, ours, theirs):
 
 def connecting():
     """The two versions start in turn. The sshd's own work on the logins is a floor for both."""
-    for title, login_s in (("instant logins", 0), (f"logins of {SLOW_LOGIN_S} s", SLOW_LOGIN_S)):
+    for title, is_slow in (("quick logins", False), ("slow logins", True)):
         with (
             released() as release,
-            crowd(HOSTS, login_s=login_s) as lab,
-            crowd(HOSTS, version=release, login_s=login_s) as old_lab,
+            crowds(HOSTS, [None, release], has_slow_logins=is_slow) as (lab, old_lab),
         ):
+            login_s = statistics.median(_login_s(lab) for _ in range(STARTS))
             starts = [(_connect(lab), _connect(old_lab)) for _ in range(STARTS)]
         ours, theirs = (
             {key: statistics.median(start[key] for start in version) for key in version[0]}
@@ -94,9 +93,18 @@ def connecting():
         yield Figure(f"Until all are online, {title}", ours["online_s"], "s")
         yield Figure(f"  {COMMIT}", theirs["online_s"], "s")
         yield Figure("  ratio", ours["online_s"] / theirs["online_s"], "×", 0.5)
+        yield Figure("  One login and command, by itself", login_s, "s")
         yield Figure("  CPU time of the app meanwhile", ours["app_s"], "s")
         yield Figure(f"  CPU time of {COMMIT}", theirs["app_s"], "s")
         yield Figure("  CPU time of the simulated hosts, on one core", ours["hosts_s"], "s")
+
+
+def _login_s(lab):
+    """By ssh, with the key exchange that paramiko uses."""
+    ssh, *arguments = lab.host.command("true")
+    began = time.monotonic()
+    run(ssh, "-oKexAlgorithms=curve25519-sha256", *arguments)
+    return time.monotonic() - began
 
 
 def _connect(lab):

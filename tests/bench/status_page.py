@@ -29,8 +29,8 @@ def page_clients():
     argv = ("-m", "gpudeck", "record", "--listen", address)
     with crowd(HOSTS) as lab, lab.running(*argv, stdout=subprocess.DEVNULL) as recorder:
         wait_until(lambda: time.sleep(1) or _online(url) == HOSTS, "hosts", 120)
-        time.sleep(10)
         database = Path(lab.environment["GPUDECK_HOME"], "gpudeck.db")
+        wait_until(lambda: time.sleep(1) or _recorded_until(database), "the first history")
         for name, clients in (
             ("One visitor", nullcontext()),
             (f"{EAGER_CLIENTS} without pause", _clients(url, _ask_without_pause, EAGER_CLIENTS)),
