@@ -1,5 +1,6 @@
 """The frame: its theme, memory, menus, progress, and use without a mouse or eyes."""
 
+import itertools
 import threading
 from itertools import pairwise
 
@@ -17,6 +18,7 @@ from PySide6.QtWidgets import (
 from gpudeck.demo.lab import simulated_lab
 from gpudeck.gui import theme
 from gpudeck.gui.bridge import BackgroundTask
+from gpudeck.gui.poller import Poller
 from gpudeck.gui.theme import Tone
 from gpudeck.gui.widgets.table import Column, Table
 from gpudeck.model.validation import FieldError, Invalid
@@ -172,3 +174,12 @@ def test_pages_fit_controls_have_names_and_tab_never_goes_back(open_window):
             if corner(b).x() < corner(a).x() + 8 and corner(b).y() < corner(a).y() + 8
         ]
     assert not faults, "\n".join(map(str, faults))
+
+
+def test_asking_again_during_a_read_is_not_dropped(open_window):
+    user, answers, numbers = open_window(), [], itertools.count()
+    poller = Poller(user.window.bridge, lambda _: next(numbers), answers.append, print)
+    poller.want("question", 600)
+    poller.expire()
+    poller.want("question", 600)
+    user.wait(lambda: answers == [0, 1])

@@ -43,6 +43,10 @@ class Poller(Generic[Q, A]):
                 lambda: self._finish(every_s),
             )
 
+    def expire(self) -> None:
+        """Have the next `want` read anew, also if it comes while a read is under way."""
+        self._read_at = -math.inf
+
     def _read_or_error(self, question: Q) -> A | DatabaseError:
         try:
             return self._read(question)

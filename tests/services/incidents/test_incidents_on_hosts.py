@@ -38,6 +38,8 @@ def test_windows_and_a_command_keep_each_problem_once(hosts, gpudeck):
         both_open = [("gpu-hardware", False), ("host-offline", False)]
         wait_until(lambda: sorted(listed(window)) == both_open, "both incidents")
         hosts[1].start()
+        for deck in (window, other):  # Each reconnects in its own time, and reports until then.
+            wait_until(lambda d=deck: d.health_poller.fleet.hosts["ws02"].status.examined, "ws02")
         wait_until(lambda: ("host-offline", True) in listed(window), "the outage's end")
     hosts[0].set_scenario(Scenario(gpus=(Gpu(), Gpu())))
     gpudeck("check", "ws01")

@@ -37,7 +37,7 @@ class ClusterPage(LiveView):
         self._age = MarkLabel(12)
         self._empty = EmptyView("server-network", "", "")
         self._body = scrolling(column(self.overview, margins=16))
-        again = icon_button("refresh", "Ask Slurm again", lambda: self._ask(0), kind="")
+        again = icon_button("refresh", "Ask Slurm again", self._ask_again, kind="")
         title = Label("Cluster", 18, bold=True)
         controls = (self._age, self.host, self.partition, self.search, again)
         header = page_header(title, self._about, STRETCH, *controls)
@@ -54,7 +54,7 @@ class ClusterPage(LiveView):
     def fill(self) -> None:
         self.host.offer(self._bridge.fleet.slurm_hosts)
         self.host.setVisible(self.host.count() > 1)
-        self._ask(READ_INTERVAL_S)
+        self._ask()
         host = self.host.currentText()
         reading = self._clusters.last(host)
         cluster = reading.cluster
@@ -72,10 +72,14 @@ class ClusterPage(LiveView):
             then = time.time() - offset_s - (reading.age_s or 0)
             self.overview.show_jobs(cluster, reading.queue, partition, self.search.text(), then)
 
-    def _ask(self, every_s: float) -> None:
+    def _ask_again(self) -> None:
+        self._poller.expire()
+        self._ask()
+
+    def _ask(self) -> None:
         """A host that goes offline or comes back makes a new question, which is asked at once."""
         if host := self._bridge.fleet.hosts.get(self.host.currentText()):
-            self._poller.want((host.status.name, host.status.online), every_s)
+            self._poller.want((host.status.name, host.status.online), READ_INTERVAL_S)
 
     def _read(self, question: tuple[str, bool]) -> ClusterReading:
         return self._clusters.read(question[0])
