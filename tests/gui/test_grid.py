@@ -4,8 +4,9 @@ import pytest
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QApplication
 
-from gpudeck.gui.fleet.grid_view import Heading
+from gpudeck.gui.fleet.grid_view import GridView, Heading
 from gpudeck.gui.fleet.page import FleetPage
+from gpudeck.services import HostHealth
 from gpudeck.services.health.evaluation import Health
 from tests.builders import BUSY, fleet_of, interface, node, online
 
@@ -78,3 +79,24 @@ def test_a_window_that_nobody_sees_paints_nothing(lab, home, open_window, away):
         user.wait(lambda: paints and user.host("ws01").status.age_s < 3)
     finally:
         QApplication.instance().removeEventFilter(counter)
+
+
+def test_a_scrolled_or_resized_grid_paints_like_a_new_one(qtbot):
+    hosts = [HostHealth(online(node(f"ws{number}"))) for number in range(1, 201)]
+
+    def painted(grid, width, scrolled):
+        grid.resize(width, 200)
+        grid.show()
+        grid.show_sections({"": hosts})
+        grid.executeDelayedItemsLayout()
+        grid.verticalScrollBar().setValue(scrolled)
+        assert grid.verticalScrollBar().value() == scrolled
+        return grid.viewport().grab().toImage()
+
+    def new_grid():
+        qtbot.addWidget(grid := GridView())
+        return grid
+
+    used = new_grid()
+    for width, scrolled in ((600, 0), (600, 300), (420, 300)):
+        assert painted(used, width, scrolled) == painted(new_grid(), width, scrolled)
