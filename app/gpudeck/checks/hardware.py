@@ -29,13 +29,12 @@ def check_gpus_sound(node: Node, history: HealthHistory) -> list[Finding]:
     """
     if node.sample.nvml is NvmlState.VERSION_MISMATCH:  # The kernel log can still be read.
         return list(filter(None, (_check_xids(node, gpu) for gpu in node.sample.gpus)))
-    has_xids = bool(node.sample.xids or node.vitals.xids)
     return [
         finding
         for gpu in node.sample.gpus
         if not gpu.error
         for finding in (
-            _check_memory(node, gpu) or (has_xids and _check_xids(node, gpu)),
+            _check_memory(node, gpu) or _check_xids(node, gpu),
             _check_throttling(node, gpu),
             check_link(node, gpu, history),
         )
